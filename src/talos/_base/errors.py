@@ -1,0 +1,22 @@
+class TalosError(Exception):
+    """A failure whose message is fit to show: one line with the cause and the way out."""
+
+    exit_status = 1
+
+
+class UsageError(TalosError):
+    """A wrong call or wrong settings."""
+
+    exit_status = 2
+
+
+class LimitError(TalosError):
+    """A run stopped at a limit."""
+
+    exit_status = 3
+
+
+def describe(error: OSError) -> str:
+    """An operating system's error without Python's decoration."""
+    cause = error.strerror or str(error)
+    return f"{error.filename}: {cause}" if isinstance(error.filename, str) else cause

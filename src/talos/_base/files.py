@@ -1,0 +1,122 @@
+"""Writes that leave either the old file or the new one."""
+
+import contextlib
+import errno
+import os
+import stat
+from collections.abc import Iterator
+
+
+def write_atomically(path: str, data: bytes, mode: int | None = None) -> None:
+    """Replaces the file at a real path, keeping its owner, attributes and (unless given) its mode.
+
+    A new file would part it from its other hard links or from an owner that we cannot give it,
+    so such a file is rewritten in place.
+    """
+    try:
+        old = os.lstat(path)
+    except FileNotFoundError:
+        old = None
+    if old and not stat.S_ISREG(old.st_mode):
+        old = None
+    if old and mode is None:
+        mode = stat.S_IMODE(old.st_mode)
+    if (old and old.st_nlink > 1) or not _replace(path, data, mode, old):
+        _overwrite(path, data, mode)
+    if old:
+        _look_changed(path, old)
+
+
+def _replace(path: str, data: bytes, mode: int | None, old: os.stat_result | None) -> bool:
+    temporary = os.path.join(os.path.dirname(path), f".talos-{os.urandom(6).hex()}.tmp")
+    try:
+        descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666 if mode is None else 0o600)
+        with open(descriptor, "wb") as file:
+            file.write(data)
+            file.flush()
+            if old and not _inherit(descriptor, path, old):
+                return False
+            if mode is not None:
+                os.fchmod(descriptor, mode)
+            os.fsync(descriptor)
+        os.replace(temporary, path)
+    except OSError as error:
+        if old and error.errno == errno.EBUSY:  # A file that is a mount point, as in a container.
+            return False
+        raise OSError(error.errno, error.strerror, path) from None
+    finally:
+        with contextlib.suppress(OSError):
+            os.unlink(temporary)
+    return True
+
+
+def _inherit(descriptor: int, path: str, old: os.stat_result) -> bool:
+    new = os.fstat(descriptor)
+    if (new.st_uid, new.st_gid) != (old.st_uid, old.st_gid):
+        try:
+            os.fchown(descriptor, old.st_uid, old.st_gid)
+        except PermissionError:
+            return False
+    if hasattr(os, "listxattr"):
+        with contextlib.suppress(OSError):  # Not every file system has them.
+            for name in os.listxattr(path):
+                with contextlib.suppress(PermissionError):
+                    os.setxattr(descriptor, name, os.getxattr(path, name))
+    return True
+
+
+def _overwrite(path: str, data: bytes, mode: int | None) -> None:
+    with open(path, "r+b", buffering=0) as file:
+        descriptor = file.fileno()
+        old = os.fstat(descriptor)
+        try:  # Growing comes first, so a full disk stops us before any old byte is lost.
+            file.seek(old.st_size)
+            write_all(descriptor, data[old.st_size :])
+        except OSError:
+            file.truncate(old.st_size)
+            raise
+        file.seek(0)
+        write_all(descriptor, data[: old.st_size])
+        file.truncate(len(data))
+        if mode is not None and mode != stat.S_IMODE(old.st_mode):
+            os.fchmod(descriptor, mode)
+        os.fsync(descriptor)
+
+
+def _look_changed(path: str, old: os.stat_result) -> None:
+    """Python's bytecode cache, among others, takes a file of the same size and second for unchanged."""
+    new = os.stat(path)
+    if new.st_size == old.st_size and 0 <= int(old.st_mtime) - int(new.st_mtime) < 5:
+        with contextlib.suppress(OSError):
+            os.utime(path, (new.st_atime, int(old.st_mtime) + 1))
+
+
+def write_all(descriptor: int, data: bytes) -> None:
+    rest = memoryview(data)
+    while rest:
+        rest = rest[os.write(descriptor, rest) :]
+
+
+def try_lock(descriptor: int) -> bool:
+    """Takes the file's lock if it is free. The system gives it back when the process dies."""
+    import fcntl
+
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+@contextlib.contextmanager
+def locked(path: str) -> Iterator[None]:
+    """Waits until no other process is changing the file at this path."""
+    import fcntl
+
+    folder, name = os.path.split(path)
+    descriptor = os.open(os.path.join(folder, f".{name}.lock"), os.O_RDWR | os.O_CREAT, 0o600)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,52 @@
+"""JSON that survives lone surrogates, which file names and models produce and msgspec refuses."""
+
+import json
+from typing import Any, Generic, TypeVar
+
+import msgspec
+
+T = TypeVar("T")
+_encode = msgspec.json.Encoder().encode
+
+
+def line(value: object) -> bytes:
+    """One line that reads back exactly, also for a reader that takes U+2028 or U+0085 for a line end."""
+    try:
+        data = _encode(value)
+    except UnicodeEncodeError:
+        return json.dumps(msgspec.to_builtins(value), separators=(",", ":")).encode() + b"\n"
+    if not data.isascii():
+        for separator in "\u2028\u2029\u0085":
+            data = data.replace(separator.encode(), b"\\u%04x" % ord(separator))
+    return data + b"\n"
+
+
+def wire(value: object) -> bytes:
+    """JSON for another party, who would reject a lone surrogate."""
+    try:
+        return _encode(value)
+    except UnicodeEncodeError:
+        return whole_characters(json.dumps(msgspec.to_builtins(value), ensure_ascii=False)).encode()
+
+
+def whole_characters(text: str) -> str:
+    """Joins surrogate pairs that arrived in halves, and replaces what stays alone."""
+    return text if text.isascii() else text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
+
+
+class Reader(Generic[T]):
+    def __init__(self, shape: Any) -> None:
+        self._shape = shape
+        self._decode = msgspec.json.Decoder(shape).decode
+
+    def read(self, data: bytes | str) -> T:
+        """Raises ValueError unless the data is JSON of the right shape."""
+        value: T
+        try:
+            value = self._decode(data)
+        except (ValueError, RecursionError):
+            try:
+                value = msgspec.convert(json.loads(data), self._shape)
+            except RecursionError:
+                raise ValueError("nested too deeply") from None
+        return value

@@ -1,0 +1,27 @@
+import os
+import sys
+
+# Where the usual file system ignores case, a guard must too.
+_IGNORES_CASE = sys.platform in ("darwin", "win32")
+
+
+def inside(path: str, folder: str) -> bool:
+    """Whether a real, absolute path is that folder or lies below it."""
+    if _IGNORES_CASE:
+        path, folder = path.casefold(), folder.casefold()
+    return path == folder or path.startswith(folder.rstrip(os.sep) + os.sep)
+
+
+def relative(path: str, folder: str) -> str:
+    """The path from that folder if it lies below, else the whole path."""
+    return (path[len(folder) :].lstrip(os.sep) or ".") if inside(path, folder) else path
+
+
+def project_root(cwd: str) -> str:
+    """The top of the git checkout that holds this folder, else the folder itself."""
+    folder = cwd
+    while not os.path.lexists(os.path.join(folder, ".git")):
+        folder, name = os.path.split(folder)
+        if not name:
+            return cwd
+    return folder

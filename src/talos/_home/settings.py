@@ -1,0 +1,147 @@
+"""config.toml: what it can hold, and reading it."""
+
+import re
+import tomllib
+import typing
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Struct
+
+from talos._base.errors import UsageError
+from talos._base.words import shorten, suggestion
+from talos._home.folder import Home
+from talos._home.saved import read_saved
+
+Dollars = Annotated[float, Meta(ge=0, le=1e9)]
+
+
+class Price(Struct, frozen=True):
+    """Dollars per million tokens."""
+
+    input: Dollars
+    output: Dollars
+    cached: Dollars | None = None
+
+
+class Gateway(Struct, frozen=True):
+    kind: str = "openai-compatible"
+    base_url: str | None = None
+    api_key_env: str | None = None
+    context_window: Annotated[int, Meta(gt=0)] | None = None
+    price: Price | None = None
+    stall_seconds: Annotated[float, Meta(gt=0, le=86_400)] = 120
+
+
+class ToolSettings(Struct, frozen=True):
+    disabled: tuple[str, ...] = ()
+
+
+class Values(Struct, frozen=True):
+    model: str | None = None
+    mode: str = "ask"
+    gateways: dict[str, Gateway] = {}
+    tools: ToolSettings = ToolSettings()
+
+
+class Settings:
+    """The checked values, and the means to point at one of them in the file."""
+
+    def __init__(self, path: str, text: str) -> None:
+        self.path, self._text = path, text
+        self.warnings: list[str] = []
+        self.table = self._parse()
+        self._check(self.table, Values, ())
+        self.values = msgspec.convert(self.table, Values, strict=False)
+
+    @classmethod
+    def load(cls, home: Home) -> "Settings":
+        saved = read_saved(home.settings)
+        return cls(home.settings, saved.text if saved else "")
+
+    def error(self, key: tuple[str, ...], problem: str) -> UsageError:
+        return UsageError(f"{self._place(key)}: {problem}")
+
+    def _parse(self) -> dict[str, Any]:
+        try:
+            return tomllib.loads(self._text)
+        except RecursionError:
+            raise UsageError(f"{self.path} is nested too deeply. Flatten it.") from None
+        except tomllib.TOMLDecodeError as error:
+            lines = self._text.rstrip("\n").split("\n")
+            found = re.search(r"at line (\d+)", str(error))
+            number = min(int(found[1]), len(lines)) if found else len(lines)
+            cause = str(error).partition(" (at ")[0]
+            raise UsageError(f"{self.path}, line {number}: {cause}. {_advice(lines[number - 1], cause)}") from None
+
+    def _check(self, value: Any, shape: Any, key: tuple[str, ...]) -> None:
+        """Walks down to each value, so that an error can name its key."""
+        table = next((one for one in (shape, *typing.get_args(shape)) if hasattr(one, "__struct_fields__")), None)
+        if typing.get_origin(shape) is dict and isinstance(value, dict):
+            for name, item in value.items():
+                self._check(item, typing.get_args(shape)[1], (*key, name))
+        elif table and isinstance(value, dict):
+            for name, item in value.items():
+                if name in table.__annotations__:
+                    self._check(item, table.__annotations__[name], (*key, name))
+                else:
+                    self._unknown((*key, name), table.__struct_fields__)
+        try:
+            msgspec.convert(value, shape, strict=False)
+        except msgspec.ValidationError as error:
+            raise self.error(key, f"{'.'.join(key)} is wrong: {_plainly(str(error))}. Correct or remove it.") from None
+
+    def _unknown(self, key: tuple[str, ...], known: tuple[str, ...]) -> None:
+        problem = f"there is no setting {shorten('.'.join(key))}."
+        # A slip of the hand must not switch a guard off. Anything else may belong to a newer Talos.
+        if key[-1] == "api_key":
+            raise self.error(key, f"{problem} Name the key's variable in api_key_env, or put the key in keys.json.")
+        if hint := suggestion(key[-1].lower(), known, likeness=0.8):
+            raise self.error(key, problem + hint)
+        if len(key) > 1 and key[-1] in Values.__struct_fields__:
+            raise self.error(key, f"{problem} Move this line above the first [table].")
+        self.warnings.append(f"{self._place(key)}: {problem} It was ignored.")
+
+    def _place(self, key: tuple[str, ...]) -> str:
+        """The file, and the line that has most in common with this key."""
+        best, line = 0, 0
+        for number, found in _keys(self._text):
+            shared = min(len(found), len(key))
+            if found[:shared] == key[:shared] and shared > best:
+                best, line = shared, number
+        return f"{self.path}, line {line}" if line else self.path
+
+
+def _keys(text: str) -> Iterator[tuple[int, tuple[str, ...]]]:
+    """Each line's number and full key, since tomllib keeps no positions."""
+    table: tuple[str, ...] = ()
+    for number, line in enumerate(text.split("\n"), 1):
+        if header := re.match(r"\s*\[+([^\]]+)\]", line):
+            table = split_key(header[1])
+            yield number, table
+        elif pair := re.match(r"([^=#]+)=", line):
+            yield number, table + split_key(pair[1])
+
+
+def split_key(dotted: str) -> tuple[str, ...]:
+    return tuple(part.strip("\"'") for part in re.findall(r""""[^"]*"|'[^']*'|[^.\s]+""", dotted))
+
+
+def _advice(line: str, cause: str) -> str:
+    if re.search("[“”‘’„]", line):
+        return 'Use straight quotes (") there.'
+    if re.search("[\u00a0\u200b\u2009\u202f\u3000]", line):
+        return "It holds an unusual space: type the line again."
+    if "\\" in line:
+        return "Put text with backslashes in 'single quotes'."
+    if "overwrite" in cause or "twice" in cause:
+        return "It is set twice: remove one."
+    return 'A line reads: name = "value"'
+
+
+def _plainly(message: str) -> str:
+    message = message.replace(" | null", "").replace("`", "").replace("Object missing required field", "it needs")
+    names = {"str": "text", "int": "a whole number", "float": "a number", "array": "a [list]", "object": "a table"}
+    message = re.sub(r"\b(str|int|float|array|object)\b", lambda found: names[found[1]], message.partition(" - at ")[0])
+    return message[0].lower() + message[1:]

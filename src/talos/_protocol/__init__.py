@@ -1,0 +1,1 @@
+"""What the parts say to each other: events, commands, effects, tools and models."""

@@ -1,0 +1,51 @@
+"""What a surface can ask of a session."""
+
+from msgspec import Struct
+
+from talos._protocol.effects import Mode
+from talos._protocol.events import Choice
+from talos._protocol.messages import Json
+
+
+class _Command(Struct, frozen=True, omit_defaults=True, tag_field="type", tag=str.lower):
+    pass
+
+
+class Prompt(_Command, frozen=True):
+    """Starts a run."""
+
+    text: str
+    check: str | None = None
+    max_steps: int | None = None
+    schema: Json | None = None
+    keep_jobs: bool = True  # False if the session ends with this run.
+
+
+class Steer(_Command, frozen=True):
+    """Words that the running model gets at its next step."""
+
+    text: str
+
+
+class Answer(_Command, frozen=True):
+    card: str
+    choice: Choice
+    text: str = ""
+
+
+class Interrupt(_Command, frozen=True):
+    pass
+
+
+class Switch(_Command, frozen=True):
+    model: str | None = None
+    mode: Mode | None = None
+
+
+class Slash(_Command, frozen=True):
+    """A slash command as typed. Its answer comes as a `Notice`."""
+
+    text: str
+
+
+Command = Prompt | Steer | Answer | Interrupt | Switch | Slash

@@ -1,0 +1,254 @@
+"""Everything that can happen in a session. This is the stored format: see docs/sessions.md before changing it."""
+
+import re
+from collections.abc import Sequence
+from typing import Literal, Protocol
+
+from msgspec import Struct
+
+from talos._protocol.effects import Effect, Mode, Rule
+from talos._protocol.messages import Picture, Reply, ToolSpec, Usage
+
+FORMAT = 1
+Status = Literal["done", "error", "limit", "interrupted"]
+Outcome = Literal["ok", "failed", "refused", "interrupted"]
+Choice = Literal["once", "always", "deny"]
+
+
+class Version(Struct, frozen=True, array_like=True):
+    """A file's content as a git blob id, and its `st_mode`. A symbolic link's content is its target."""
+
+    blob: str
+    mode: int
+
+
+class Change(Struct, frozen=True):
+    path: str
+    before: Version | None
+    after: Version | None
+
+
+class Changes(Struct, frozen=True, omit_defaults=True):
+    files: tuple[Change, ...] = ()
+    new_folders: tuple[str, ...] = ()
+    old_folders: tuple[str, ...] = ()
+
+
+class Todo(Struct, frozen=True):
+    text: str
+    done: bool = False
+
+
+def _tag(name: str) -> str:
+    return re.sub("(?<!^)(?=[A-Z])", "_", name).lower()
+
+
+class _Event(Struct, kw_only=True, omit_defaults=True, tag_field="type", tag=_tag):
+    seq: int = 0  # The journal fills in both.
+    at: float = 0.0
+
+
+class SessionStarted(_Event):
+    format: int
+    id: str
+    cwd: str
+    root: str
+
+
+class Configured(_Event):
+    """What opens every request of the session."""
+
+    system: str
+    tools: list[ToolSpec]
+    instructions: dict[str, str]  # The files whose text is in `system`, each with its hash.
+
+
+class ToolsChosen(_Event):
+    names: list[str]
+
+
+class ModelChosen(_Event):
+    model: str
+
+
+class ModeChosen(_Event):
+    mode: Mode
+
+
+class RunStarted(_Event):
+    prompt: str
+    check: str | None = None
+
+
+class Steered(_Event):
+    """The user's words in the middle of a run."""
+
+    text: str
+
+
+class Noted(_Event):
+    """Talos's own words to the model."""
+
+    text: str
+
+
+class Notice(_Event):
+    """Talos's own words to the user."""
+
+    text: str
+    lasting: bool = False  # It belongs in the report too.
+
+
+class InstructionsRead(_Event):
+    path: str
+    hash: str
+    text: str
+
+
+class Requested(_Event):
+    """A request goes out, with everything before this event in it."""
+
+
+class Replied(_Event):
+    model: str
+    reply: Reply
+    usage: Usage | None = None
+    cost_usd: float | None = None
+
+
+class PicturesDropped(_Event):
+    """The provider rejected these, so requests leave them out."""
+
+    blobs: list[str]
+
+
+class CardRaised(_Event):
+    """A proposal, or a question, that waits for the user."""
+
+    words: str
+    card: str = ""  # The session fills it in.
+    call: str = ""
+    reason: str = ""
+    effects: tuple[Effect, ...] = ()
+    diff: str = ""
+    always: tuple[Rule, ...] = ()  # What "Always" would allow. It is not offered if this is empty.
+    options: tuple[str, ...] | None = None  # Set for a question, which is answered in words.
+
+
+class CardAnswered(_Event):
+    card: str
+    choice: Choice
+    text: str = ""
+
+
+class CallStarted(_Event):
+    call: str
+    tool: str
+    words: str
+    reason: str  # Why the gate let it through.
+    effects: tuple[Effect, ...] = ()
+    diff: str = ""
+
+
+class CallEnded(_Event):
+    call: str
+    tool: str
+    outcome: Outcome
+    text: str
+    pictures: tuple[Picture, ...] = ()
+    reason: str = ""  # Why it was refused.
+
+
+class TodoSet(_Event):
+    items: list[Todo]
+
+
+class FileSeen(_Event):
+    path: str
+    blob: str
+
+
+class FilesChanging(_Event):
+    """A file tool is about to make these changes. What they replace is already in the checkpoint store."""
+
+    changes: Changes
+    last_touched: dict[str, float]  # When each existing file was changed before.
+
+
+class FilesUnchanged(_Event):
+    """The tool failed before it changed these paths of its `FilesChanging`."""
+
+    paths: list[str]
+
+
+class CommandStarted(_Event):
+    job: int
+    command: str
+    cwd: str
+
+
+class CommandEnded(_Event):
+    job: int
+    exit: int | None  # None if it was stopped, or its end was never seen.
+    last_lines: str = ""
+    lingers: bool = False  # It left processes running, until `JobEnded`.
+
+
+class JobEnded(_Event):
+    job: int
+
+
+class Checkpointed(_Event):
+    """The project before the run's first command."""
+
+    tree: str
+    extras: str  # A blob with what a git tree cannot hold.
+
+
+class TreeSeen(_Event):
+    tree: str
+    after_job: int | None = None
+
+
+class RunEnded(_Event):
+    status: Status
+    error: str | None = None
+    answer: str = ""
+    net: Changes = Changes()
+    uncovered: tuple[str, ...] = ()  # Changed as well, but beyond undo.
+
+
+class UndoStarted(_Event):
+    net: Changes  # What the undo itself does.
+    redo: bool = False
+
+
+class UndoEnded(_Event):
+    pass
+
+
+Event = (
+    SessionStarted | Configured | ModelChosen | ModeChosen | RunStarted | Steered | Noted | Notice | InstructionsRead
+    | Replied | PicturesDropped | CardRaised | CardAnswered | CallStarted | CallEnded | TodoSet | FileSeen
+    | FilesChanging | FilesUnchanged | CommandStarted | CommandEnded | JobEnded | Checkpointed | TreeSeen | RunEnded
+    | UndoStarted | UndoEnded | Requested | ToolsChosen
+)  # fmt: skip
+
+
+class Delta(Struct, tag_field="type", tag="delta"):
+    """Part of a reply, passed on live and never stored. `restart` voids the parts before it."""
+
+    kind: Literal["text", "reasoning", "restart"]
+    text: str = ""
+
+
+class Log(Protocol):
+    """Where events go before they take effect."""
+
+    @property
+    def events(self) -> Sequence[Event]: ...
+
+    def record(self, event: Event, durable: bool = False) -> None:
+        """With `durable`, the event survives a power cut once this returns."""
+
+    def stream(self, delta: Delta) -> None: ...

@@ -1,0 +1,60 @@
+"""Where a session stands, as a pure function of its events."""
+
+from collections.abc import Sequence
+
+from talos._protocol import events as e
+from talos._protocol.effects import Mode, Rule
+
+
+class State:
+    def __init__(self) -> None:
+        self.configured: e.Configured | None = None
+        self.model: str | None = None
+        self.mode: Mode = "ask"
+        self.tools: list[str] | None = None
+        self.running = False
+        self.todo: list[e.Todo] = []
+        self.seen: dict[str, str] = {}  # The blob id of each file as the model last knew it.
+        self.instructions: dict[str, str] = {}
+        self.cards: dict[str, e.CardRaised] = {}  # Those that wait, oldest first.
+        self.rules: list[Rule] = []
+        self.last_job = 0
+
+    def apply(self, event: e.Event) -> None:
+        match event:
+            case e.Configured():
+                self.configured = event
+                self.instructions = dict(event.instructions)
+            case e.ModelChosen():
+                self.model = event.model
+            case e.ModeChosen():
+                self.mode = event.mode
+            case e.ToolsChosen():
+                self.tools = event.names
+            case e.RunStarted():
+                self.running = True
+            case e.RunEnded():
+                self.running = False
+                self.cards.clear()
+            case e.TodoSet():
+                self.todo = event.items
+            case e.FileSeen():
+                self.seen[event.path] = event.blob
+            case e.InstructionsRead():
+                self.instructions[event.path] = event.hash
+            case e.CardRaised():
+                self.cards[event.card] = event
+            case e.CardAnswered():
+                card = self.cards.pop(event.card, None)
+                if card and event.choice == "always":
+                    self.rules.extend(card.always)
+            case e.CommandStarted():
+                self.last_job = event.job
+
+
+def last_run(events: Sequence[e.Event]) -> Sequence[e.Event]:
+    """The events from the newest `RunStarted` on."""
+    for index in range(len(events) - 1, -1, -1):
+        if isinstance(events[index], e.RunStarted):
+            return events[index:]
+    return ()

@@ -1,0 +1,44 @@
+"""A tool says what it would do, then does it."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from typing import NamedTuple, Protocol
+
+from talos._protocol.effects import Effect
+from talos._protocol.messages import Json, Picture, ToolSpec
+
+
+class Result(NamedTuple):
+    text: str
+    failed: bool = False
+    pictures: tuple[Picture, ...] = ()
+
+
+class Proposal(NamedTuple):
+    tool: str
+    words: str
+    effects: tuple[Effect, ...]
+    run: Callable[[], Awaitable[Result]]
+    diff: str = ""
+
+
+class ToolError(Exception):
+    """Something for the model to put right.
+
+    A call that cannot be prepared still names its effects, so that a refusal is told as one and
+    the message gives away nothing about a closed file.
+    """
+
+    def __init__(self, message: str, effects: tuple[Effect, ...] = ()) -> None:
+        super().__init__(message)
+        self.effects = effects
+
+
+class Tools(Protocol):
+    """All of a session's tools, as the loop sees them."""
+
+    def specs(self) -> Sequence[ToolSpec]: ...
+
+    def only_reads(self, name: str) -> bool:
+        """Whether calls of this tool may be prepared and run side by side."""
+
+    async def prepare(self, name: str, arguments: Json) -> Proposal: ...
