@@ -1,0 +1,1 @@
+"""Decides whether a proposal may go ahead."""

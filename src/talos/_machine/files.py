@@ -1,0 +1,97 @@
+"""This computer's files. Tools reach files only through here."""
+
+import contextlib
+import errno
+import os
+import stat
+from collections.abc import Iterator
+from typing import BinaryIO, Literal, NamedTuple
+
+from talos._base.files import write_atomically
+
+
+class Entry(NamedTuple):
+    kind: Literal["file", "folder", "link", "special"]
+    size: int
+    mode: int
+    links: int
+    touched: float  # When it last changed in any way. Unlike the modification time, no program can set it.
+
+
+class Files:
+    def real(self, path: str, cwd: str, follow_last: bool = True) -> str:
+        """The absolute path with every symbolic link resolved, or every one but the last."""
+        full = os.path.join(cwd, os.path.expanduser(path))
+        folder, name = os.path.split(full.rstrip(os.sep))
+        if follow_last or name in ("", ".", ".."):
+            return os.path.realpath(full)
+        return os.path.join(os.path.realpath(folder), name)
+
+    def entry(self, path: str) -> Entry | None:
+        try:
+            found = os.lstat(path)
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        kinds: dict[int, Literal["file", "folder", "link"]]
+        kinds = {stat.S_IFREG: "file", stat.S_IFDIR: "folder", stat.S_IFLNK: "link"}
+        kind = kinds.get(stat.S_IFMT(found.st_mode))
+        return Entry(kind or "special", found.st_size, found.st_mode, found.st_nlink, found.st_ctime)
+
+    def open(self, path: str) -> BinaryIO:
+        """An ordinary file at a real path. It never follows a link put there since, nor waits on a pipe."""
+        descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+        if not stat.S_ISREG(os.fstat(descriptor).st_mode):
+            os.close(descriptor)
+            raise OSError(errno.EINVAL, "Not an ordinary file", path)
+        return open(descriptor, "rb")
+
+    def content(self, path: str) -> bytes:
+        """A file's bytes, or a symbolic link's target."""
+        if os.path.islink(path):
+            return os.fsencode(os.readlink(path))
+        with self.open(path) as file:
+            return file.read()
+
+    def names(self, folder: str) -> list[str]:
+        """Sorted, with a slash after each folder."""
+        with os.scandir(folder) as entries:
+            return sorted(entry.name + "/" * entry.is_dir(follow_symlinks=False) for entry in entries)
+
+    def walk(self, path: str) -> Iterator[tuple[str, Entry]]:
+        """The path and all below it, each folder before its contents, following no link."""
+        waiting = [path]
+        while waiting:
+            if entry := self.entry(current := waiting.pop()):
+                yield current, entry
+                if entry.kind == "folder":
+                    waiting.extend(os.path.join(current, name) for name in os.listdir(current))
+
+    def writable(self, path: str) -> bool:
+        return os.access(path, os.W_OK)
+
+    def missing_folders(self, path: str) -> list[str]:
+        """The folders that writing this file would make."""
+        missing = []
+        while not os.path.lexists(path := os.path.dirname(path)):
+            missing.append(path)
+        return missing
+
+    def write(self, path: str, data: bytes, mode: int | None = None) -> None:
+        """`mode` is a whole `st_mode`, so this makes symbolic links too."""
+        self.make_folder(os.path.dirname(path))
+        if mode is not None and stat.S_ISLNK(mode):
+            temporary = os.path.join(os.path.dirname(path), f".talos-{os.urandom(6).hex()}.tmp")
+            os.symlink(os.fsdecode(data), temporary)
+            os.replace(temporary, path)
+        else:
+            write_atomically(path, data, None if mode is None else stat.S_IMODE(mode))
+
+    def make_folder(self, path: str) -> None:
+        os.makedirs(path, exist_ok=True)
+
+    def remove(self, path: str) -> None:
+        os.unlink(path)
+
+    def remove_if_empty(self, folder: str) -> None:
+        with contextlib.suppress(OSError):
+            os.rmdir(folder)

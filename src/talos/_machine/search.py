@@ -1,0 +1,90 @@
+"""Lists files and finds lines in them, with ripgrep where it is installed."""
+
+import asyncio
+import contextlib
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import AsyncGenerator, Iterator, Sequence
+from typing import NamedTuple
+
+from talos._base.words import shorten
+
+_PLAIN = (sys.executable, "-P", "-m", "talos._machine.plain_search")
+_RG_FILES = ("--no-config", "--files", "--null", "--hidden", "--no-require-git", "--no-ignore-dot", "--glob=!.git")
+_RG_LINES = ("--no-config", "--null", "--with-filename", "--line-number", "--no-heading", "--crlf", "--threads=1")
+_BATCH_BYTES = 100_000
+_RECORD_BYTES = 1_000_000
+
+
+class BadPattern(Exception):
+    pass
+
+
+class Match(NamedTuple):
+    path: str
+    line: int
+    text: str
+
+
+class Search:
+    def __init__(self, path_variable: str | None) -> None:
+        self._path_variable = path_variable
+
+    async def files(self, folder: str) -> AsyncGenerator[str, None]:
+        """Those that git would not ignore. No symbolic link is followed or listed."""
+        rg = shutil.which("rg", path=self._path_variable)
+        words = (rg, *_RG_FILES, "--", folder) if rg else (*_PLAIN, "files", folder)
+        async with contextlib.aclosing(_records(words, b"\0")) as records:
+            async for record in records:
+                yield os.fsdecode(record)
+
+    async def lines(self, pattern: str, paths: Sequence[str]) -> AsyncGenerator[Match, None]:
+        rg = shutil.which("rg", path=self._path_variable)
+        # Ripgrep has no look-around or back references, and models write both.
+        fancy = any(mark in pattern for mark in ("(?=", "(?!", "(?<=", "(?<!", "\\1"))
+        words = (rg, *_RG_LINES, "--regexp", pattern, "--") if rg and not fancy else (*_PLAIN, "lines", pattern)
+        for batch in _batches(paths):
+            async with contextlib.aclosing(_records((*words, *batch), b"\n")) as records:
+                async for record in records:
+                    path, _, rest = record.partition(b"\0")
+                    number, _, text = rest.partition(b":")
+                    if number.isdigit():  # Otherwise it is a remark about a binary file.
+                        yield Match(os.fsdecode(path), int(number), text.decode(errors="replace"))
+
+
+def _batches(paths: Sequence[str]) -> Iterator[Sequence[str]]:
+    start = length = 0
+    for end, path in enumerate(paths, 1):
+        length += len(path) + 9
+        if length > _BATCH_BYTES or end == len(paths):
+            yield paths[start:end]
+            start, length = end, 0
+
+
+async def _records(words: Sequence[str], separator: bytes) -> AsyncGenerator[bytes, None]:
+    pipe = subprocess.PIPE
+    process = await asyncio.create_subprocess_exec(
+        *words, cwd="/", stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe, start_new_session=True
+    )
+    assert process.stdout
+    assert process.stderr
+    errors = asyncio.ensure_future(process.stderr.read())
+    try:
+        rest = b""
+        while data := await process.stdout.read(1 << 16):
+            *records, rest = (rest[:_RECORD_BYTES] + data).split(separator)
+            for record in records:
+                yield record
+        message = (await errors).decode(errors="replace")
+        # An unreadable file gives the same status, and is no reason to drop the other matches.
+        if await process.wait() == 2 and any(mark in message for mark in ("regex", "is not allowed")):
+            raise BadPattern(shorten(message.strip().split("\n\n")[0].rpartition("error: ")[2], 200))
+    finally:
+        if process.returncode is None:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(process.pid, 9)
+            await process.stdout.read()
+            await process.wait()
+        errors.cancel()

@@ -1,0 +1,301 @@
+"""Snapshots of a project, byte for byte, in a git folder of Talos's own. The project's own git is only read."""
+
+import contextlib
+import os
+import shutil
+import stat
+import subprocess
+import threading
+from collections.abc import Iterable, Iterator
+
+from msgspec import Struct
+
+from talos._base import jsonl
+from talos._base.files import write_atomically
+from talos._base.paths import inside, relative
+from talos._base.words import shorten, size
+from talos._protocol.events import Checkpointed, Version
+from talos._store.objects import Objects
+
+MAX_FILES = 50_000
+MAX_TREE_BYTES = 1_000_000_000
+MAX_FILE_BYTES = 50_000_000
+_LISTING_SECONDS = 15
+_USUAL_MODES = (0o100644, 0o100755)
+_CACHES = ("--exclude=__pycache__/",)
+_CACHES_OUTSIDE_GIT = (*_CACHES, "--exclude=node_modules/", "--exclude=.venv/")
+_FILES = {
+    "HEAD": "ref: refs/heads/main\n",
+    "config": "[core]\nrepositoryformatversion = 0\nlooseCompression = 1\nprotectNTFS = false\n[gc]\nauto = 0\n",
+    # Outranks the project's .gitattributes, so no line end is converted and no filter runs.
+    "info/attributes": "* -text -eol -filter -ident -working-tree-encoding\n",
+}
+
+
+class NotCovered(Exception):
+    """Why there can be no snapshot, as the end of a sentence."""
+
+
+class Extras(Struct):
+    """What a git tree cannot say about the project. Paths are relative, and a folder's ends in a slash."""
+
+    modes: dict[str, int]  # Those other than 644 and 755.
+    unseen: list[str]  # Existing, but ignored, unreadable or too large.
+    empty_folders: list[str]
+
+
+class Baseline:
+    """The project at a checkpoint. Its methods take absolute paths."""
+
+    def __init__(self, root: str, entries: list[str], extras: Extras) -> None:
+        self._root, self._extras, self._unseen = root, extras, {".git/", *extras.unseen}
+        self._entries = {path: record for record, _, path in (entry.partition("\t") for entry in entries)}
+
+    def knows(self, path: str) -> bool:
+        """False for what the checkpoint could not see. If such a file comes into view, it is not therefore new."""
+        name = relative(path, self._root)
+        return name in self._entries or (name != path and self._unseen.isdisjoint(_with_folders(name)))
+
+    def version(self, path: str) -> Version | None:
+        if record := self._entries.get(name := relative(path, self._root)):
+            mode, _, blob = record.split()
+            return _version(blob, mode, self._extras.modes.get(name))
+        return None
+
+    def folders(self) -> set[str]:
+        parents = {os.path.dirname(path) + "/" for path in (*self._entries, *self._extras.empty_folders, *self._unseen)}
+        names = {folder.rstrip("/") for parent in parents for folder in _with_folders(parent)}
+        return {os.path.join(self._root, name) for name in names}
+
+
+class Checkpoints:
+    """Each method blocks, and they take turns. Make a new one for each run."""
+
+    def __init__(self, objects: Objects) -> None:
+        self._objects, self._root = objects, objects.root
+        self._turn = threading.Lock()
+        self._index = os.path.join(objects.folder, f"index-{os.urandom(6).hex()}")
+        self._indexed: set[str] | None = None
+        self._modes: dict[str, int] = {}
+        self._tree = ""
+        self._closed = False
+        self._process: subprocess.Popen[bytes] | None = None
+        self.skipped: dict[str, float] = {}  # Files too large or unreadable, each with the time of its last change.
+
+    def snapshot(self) -> str:
+        """The id of a tree that holds the project as it is now."""
+        with self._working():
+            first = self._indexed is None
+            wanted = self._listing(self._root, "")
+            if len(wanted) > MAX_FILES:
+                raise NotCovered(f"this folder has more than {MAX_FILES:,} files")
+            indexed = self._open_index() if self._indexed is None else self._indexed
+            # A file stays covered to the end of the run, even if the run has git ignore it.
+            dropped = indexed - wanted if first else set()
+            touched = set(self._paths("diff-files", "--name-only", "-z")) if indexed else set()
+            added = self._storable((wanted - indexed | touched) - dropped)
+            dropped |= (touched - added) & indexed
+            self._indexed = (indexed - dropped) | added
+            if dropped:
+                self._own("update-index", "--force-remove", "-z", "--stdin", paths=dropped)
+            if added:
+                self._own("update-index", "--add", "--remove", "--replace", "-z", "--stdin", paths=added)
+            if dropped or added or not self._tree:
+                self._tree = self._own("write-tree").decode().strip()
+                self._share_index()
+            return self._tree
+
+    def checkpoint(self) -> Checkpointed:
+        tree = self.snapshot()
+        with self._working():
+            ignored = self._others(self._root, "--others", "--ignored", "--directory")
+            # Git also lists a folder whose files all happen to be ignored. A new file in it need not be.
+            parents = {os.path.dirname(path.rstrip("/")) + "/" for path in ignored}
+            unseen = [*(path for path in ignored if path not in parents), *self.skipped]
+            folders = self._paths("ls-files", "-z", "--others", "--directory", "--exclude-standard")
+            extras = Extras(self._modes, unseen, [path for path in folders if path.endswith("/")])
+            return Checkpointed(tree, self._objects.put(jsonl.line(extras)))
+
+    def baseline(self, checkpoint: Checkpointed) -> Baseline:
+        data = self._objects.get(checkpoint.extras)
+        if data is None:
+            raise NotCovered("its checkpoint is missing")
+        with self._working():
+            entries = self._paths("ls-tree", "-r", "-z", checkpoint.tree)
+        return Baseline(self._root, entries, jsonl.Reader[Extras](Extras).read(data))
+
+    def differences(self, checkpoint: Checkpointed, tree: str) -> dict[str, Version | None]:
+        """Each path that differs between the checkpoint and the newest snapshot, with what it is now."""
+        if tree == checkpoint.tree:
+            return {}
+        with self._working():
+            fields = self._paths("diff-tree", "-r", "-z", "--no-renames", checkpoint.tree, tree)
+        found = {}
+        for record, path in zip(fields[::2], fields[1::2], strict=True):
+            _, mode, _, blob, _ = record.split()
+            found[os.path.join(self._root, path)] = _version(blob, mode, self._modes.get(path))
+        return found
+
+    def close(self) -> None:
+        """Does not wait for a snapshot that nobody needs any more."""
+        self._closed = True
+        if process := self._process:
+            process.kill()
+        for path in (self._index, self._index + ".lock"):
+            with contextlib.suppress(OSError):
+                os.unlink(path)
+
+    @contextlib.contextmanager
+    def _working(self) -> Iterator[None]:
+        with self._turn:
+            try:
+                if not os.path.exists(os.path.join(self._objects.folder, "info/attributes")):
+                    self._create()
+                yield
+            except OSError as error:
+                raise NotCovered(f"a checkpoint could not be saved ({error.strerror})") from None
+
+    def _create(self) -> None:
+        for name in ("objects", "refs", "info"):
+            self._objects.home.make(*self._objects.names, name)
+        for name, text in _FILES.items():
+            write_atomically(os.path.join(self._objects.folder, name), text.encode())
+
+    def _listing(self, folder: str, prefix: str) -> set[str]:
+        """Every file that git would not ignore, also in submodules and other repositories inside."""
+        found: set[str] = set()
+        for entry in self._others(folder, "--others", "--cached", "--stage"):
+            staged, _, path = entry.partition("\t") if _is_staged(entry) else ("", "", entry)
+            if path.endswith("/") or staged.startswith("160000"):
+                if os.path.isdir(inner := os.path.join(folder, path)) and not os.path.islink(inner.rstrip("/")):
+                    found |= self._listing(inner, prefix + path.rstrip("/") + "/")
+            else:
+                found.add(prefix + path)
+        if inside(self._objects.home.path, folder):
+            found = {path for path in found if not inside(os.path.join(self._root, path), self._objects.home.path)}
+        return found
+
+    def _others(self, folder: str, *flags: str) -> list[str]:
+        """Asks the folder's own repository if it has one, since only that knows all its ignore rules."""
+        words = ("ls-files", "-z", "--exclude-standard", *flags)
+        if os.path.lexists(os.path.join(folder, ".git")):
+            environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+            with contextlib.suppress(_GitFailed):
+                place = ("--git-dir=.git", "--work-tree=.", "-c", "core.fsmonitor=false")
+                return _split(self._git((*place, *words, *_CACHES), folder, environment, _LISTING_SECONDS))
+        environment = self._environment(folder, self._index + "-empty")
+        return _split(self._git((*words, *_CACHES_OUTSIDE_GIT), folder, environment, _LISTING_SECONDS))
+
+    def _storable(self, paths: set[str]) -> set[str]:
+        storable, total = set(), 0
+        real_folders: dict[str, bool] = {}
+        for path in paths:
+            self._modes.pop(path, None)
+            self.skipped.pop(path, None)
+            full = os.path.join(self._root, path)
+            if (folder := os.path.dirname(full)) not in real_folders:
+                real_folders[folder] = os.path.realpath(folder) == folder
+            try:
+                found = os.lstat(full)
+            except OSError:
+                continue
+            if not real_folders[folder] or not (stat.S_ISREG(found.st_mode) or stat.S_ISLNK(found.st_mode)):
+                continue
+            if stat.S_ISREG(found.st_mode):
+                if found.st_size > MAX_FILE_BYTES or not os.access(full, os.R_OK):
+                    self.skipped[path] = found.st_ctime
+                    continue
+                if found.st_mode not in _USUAL_MODES:
+                    self._modes[path] = found.st_mode
+            storable.add(path)
+            if (total := total + found.st_size) > MAX_TREE_BYTES:
+                raise NotCovered(f"this folder holds more than {size(MAX_TREE_BYTES)}")
+        return storable
+
+    def _open_index(self) -> set[str]:
+        """Starts from the last run's index, so that only files changed since then are read."""
+        shared = os.path.join(self._objects.folder, "index")
+        try:
+            with open(shared + ".modes", "rb") as file:
+                self._modes = jsonl.Reader[dict[str, int]](dict[str, int]).read(file.read())
+            shutil.copy2(shared, self._index)
+            self._own("write-tree")  # Fails if the index is damaged or its objects are gone.
+            return set(self._paths("ls-files", "-z"))
+        except (OSError, ValueError, _GitFailed):
+            with contextlib.suppress(FileNotFoundError):
+                os.unlink(self._index)
+            return set()
+
+    def _share_index(self) -> None:
+        shared = os.path.join(self._objects.folder, "index")
+        with contextlib.suppress(OSError):
+            write_atomically(shared + ".modes", jsonl.line(self._modes))
+            os.replace(shutil.copy2(self._index, self._index + ".copy"), shared)
+
+    def _paths(self, *words: str) -> list[str]:
+        return _split(self._own(*words))
+
+    def _own(self, *words: str, paths: Iterable[str] = ()) -> bytes:
+        stdin = b"".join(os.fsencode(path) + b"\0" for path in sorted(paths))
+        return self._git(words, self._root, self._environment(self._root, self._index), None, stdin)
+
+    def _environment(self, folder: str, index: str) -> dict[str, str]:
+        return {
+            "PATH": os.environ.get("PATH", os.defpath),
+            "GIT_DIR": self._objects.folder,
+            "GIT_WORK_TREE": folder,
+            "GIT_INDEX_FILE": index,
+            "GIT_CONFIG_GLOBAL": os.devnull,
+            "GIT_CONFIG_NOSYSTEM": "1",
+        }
+
+    def _git(
+        self, words: tuple[str, ...], folder: str, environment: dict[str, str], seconds: int | None, stdin: bytes = b""
+    ) -> bytes:
+        if self._closed:
+            raise NotCovered("the run has ended")
+        pipe = subprocess.PIPE
+        try:
+            # In a session of its own, so that Ctrl+C at the terminal does not reach it.
+            self._process = process = subprocess.Popen(
+                ("git", *words),
+                cwd=folder,
+                env=environment,
+                stdin=pipe,
+                stdout=pipe,
+                stderr=pipe,
+                start_new_session=True,
+            )
+        except FileNotFoundError:
+            raise NotCovered("git is not installed" if os.path.isdir(folder) else "its folder is gone") from None
+        with process:
+            try:
+                out, errors = process.communicate(stdin, timeout=seconds)
+            except subprocess.TimeoutExpired:
+                process.kill()
+                raise NotCovered(f"listing this folder takes more than {seconds} s") from None
+        if process.returncode:
+            raise _GitFailed(f"a checkpoint could not be saved ({shorten(errors.decode(errors='replace'), 200)})")
+        return out
+
+
+class _GitFailed(NotCovered):
+    pass
+
+
+def _split(output: bytes) -> list[str]:
+    return os.fsdecode(output).split("\0")[:-1]
+
+
+def _is_staged(entry: str) -> bool:
+    """Whether this is a line of `ls-files --stage`, and not the bare path of an untracked file."""
+    return entry[6:7] == " " and entry[:6].isdigit() and "\t" in entry
+
+
+def _version(blob: str, git_mode: str, exact_mode: int | None) -> Version | None:
+    return Version(blob, exact_mode or int(git_mode, 8)) if int(git_mode, 8) else None
+
+
+def _with_folders(path: str) -> list[str]:
+    """The path, then each folder above it."""
+    return [path, *(path[: index + 1] for index, character in enumerate(path) if character == "/")]

@@ -1,0 +1,158 @@
+"""One session's events in one file: append-only, with one writer."""
+
+import contextlib
+import os
+import re
+import time
+from collections.abc import Callable
+
+from talos._base import jsonl
+from talos._base.errors import TalosError, UsageError
+from talos._base.files import try_lock, write_all
+from talos._protocol.events import FORMAT, Delta, Event
+from talos._protocol.state import State
+
+Listener = Callable[[Event | Delta], None]
+_READER = jsonl.Reader[Event](Event)
+
+
+class JournalError(TalosError):
+    """An event could not be stored, so what it announces must not happen."""
+
+
+class Contents:
+    """A journal's whole records. Reading changes nothing."""
+
+    def __init__(self, data: bytes, path: str) -> None:
+        _refuse_newer(data, path)
+        self.events: list[Event] = []
+        self.damaged: list[int] = []
+        *lines, tail = data.split(b"\n")
+        for number, line in enumerate(lines, 1):
+            if not self._take(line) and line.strip():
+                self.damaged.append(number)
+        # A last record that lacks only its line end is whole. Anything less was never acknowledged.
+        self.lacks_newline = bool(tail) and self._take(tail)
+        self.whole_bytes = len(data) if self.lacks_newline else len(data) - len(tail)
+
+    def _take(self, line: bytes) -> bool:
+        try:
+            self.events.append(_READER.read(line))
+        except ValueError:
+            return False
+        return True
+
+
+def _refuse_newer(data: bytes, path: str) -> None:
+    found = re.search(rb'"format":\s*(\d+)[,}]', data[:65536].partition(b"\n")[0])
+    if found and int(found[1]) > FORMAT:
+        raise UsageError(f"{path} has format {int(found[1])}, and this Talos reads {FORMAT}. Update Talos to open it.")
+
+
+class Journal:
+    def __init__(self, path: str, create: bool = False) -> None:
+        self.path = path
+        self.state = State()
+        self._listeners: list[Listener] = []
+        self._failure: JournalError | None = None
+        try:
+            self._file = os.open(path, os.O_RDWR | os.O_APPEND | (os.O_CREAT | os.O_EXCL if create else 0), 0o600)
+        except OSError as error:
+            raise self._cannot_write(error) from None
+        try:
+            self._load()
+        except BaseException:
+            self.close()
+            raise
+        if create:
+            _sync_folder(os.path.dirname(path))
+
+    def _load(self) -> None:
+        if not try_lock(self._file):
+            name = os.path.basename(self.path).removesuffix(".jsonl")
+            raise TalosError(f"Session {name} is in use by another Talos process. Wait for it to end, or stop it.")
+        self.last_alive = os.fstat(self._file).st_mtime
+        with open(self._file, "rb", closefd=False) as file:
+            data = file.read()
+        contents = Contents(data, self.path)
+        self.events, self.damaged = contents.events, contents.damaged
+        self._size, self._gap = contents.whole_bytes, b"\n" if contents.lacks_newline else b""
+        self._torn = self._size < len(data)
+        for event in self.events:
+            self.state.apply(event)
+
+    def record(self, event: Event, durable: bool = False) -> None:
+        """Stores the event, then applies and shows it. After one failure, nothing more is stored."""
+        if self._failure:
+            raise self._failure
+        self._stamp(event)
+        data = self._gap + jsonl.line(event)
+        try:
+            if self._torn:
+                os.ftruncate(self._file, self._size)
+            write_all(self._file, data)
+            if durable:
+                os.fsync(self._file)
+        except OSError as error:
+            with contextlib.suppress(OSError):
+                os.ftruncate(self._file, self._size)
+            self._failure = self._cannot_write(error)
+            raise self._failure from None
+        self._size, self._gap, self._torn = self._size + len(data), b"", False
+        self._publish(event)
+
+    def record_fact(self, event: Event, durable: bool = False) -> None:
+        """For what has happened already: if it cannot be stored, this process still reports it."""
+        try:
+            self.record(event, durable)
+        except JournalError:
+            self._stamp(event)
+            self._publish(event)
+
+    @property
+    def failure(self) -> JournalError | None:
+        return self._failure
+
+    def stream(self, delta: Delta) -> None:
+        for listener in self._listeners:
+            listener(delta)
+
+    def watch(self, listener: Listener, since: int = 0) -> None:
+        """Gives the listener every event after number `since`, then each new one."""
+        for event in self.events:
+            if event.seq > since:
+                listener(event)
+        self._listeners.append(listener)
+
+    def beat(self) -> None:
+        """Moves the file's time on, which tells after a crash how long the session lived."""
+        with contextlib.suppress(OSError):
+            os.utime(self._file)
+
+    def close(self) -> None:
+        os.close(self._file)
+
+    def _stamp(self, event: Event) -> None:
+        event.seq = self.events[-1].seq + 1 if self.events else 1
+        event.at = event.at or time.time()
+
+    def _publish(self, event: Event) -> None:
+        self.events.append(event)
+        self.state.apply(event)
+        for listener in self._listeners:
+            listener(event)
+
+    def _cannot_write(self, error: OSError) -> JournalError:
+        return JournalError(
+            f"Cannot write the session file {self.path}: {error.strerror}. Talos stopped, since it does nothing "
+            "that it cannot record. Mend that, then go on with --continue."
+        )
+
+
+def _sync_folder(folder: str) -> None:
+    with contextlib.suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
