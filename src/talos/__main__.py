@@ -1,0 +1,3 @@
+from talos._cli.main import main
+
+raise SystemExit(main())

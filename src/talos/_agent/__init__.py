@@ -1,0 +1,1 @@
+"""The loop, what it shows the model, and the report."""

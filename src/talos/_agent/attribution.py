@@ -1,0 +1,131 @@
+"""Tells what a run changed from what someone else changed meanwhile."""
+
+import math
+import os
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from talos._base.paths import inside
+from talos._machine.files import Files
+from talos._protocol import events as e
+from talos._store.checkpoints import MAX_FILE_BYTES, Baseline
+from talos._store.objects import Objects
+
+# File times come from a clock that may lag by a tick, and some file systems keep only every other second.
+_TICK_SECONDS = 0.012
+_COARSE_SECONDS = 2.0
+
+
+class Net(NamedTuple):
+    changes: e.Changes
+    uncovered: tuple[str, ...] = ()
+    foreign: tuple[str, ...] = ()  # Changed during the run, while none of its commands was running.
+
+
+class _Touch(NamedTuple):
+    """All that file tools did to one path."""
+
+    first: e.Change
+    last: e.Change
+    touched_before: float | None
+    seq: int
+
+
+class Attribution:
+    def __init__(self, run: Sequence[e.Event], files: Files, objects: Objects) -> None:
+        self._files, self._objects = files, objects
+        self._tool_changes = [event for event in run if isinstance(event, e.FilesChanging)]
+        self._touches = _touches(run)
+        self.checkpoint = next((event for event in run if isinstance(event, e.Checkpointed)), None)
+        spans: dict[int, tuple[float, float]] = {}
+        for event in run:
+            if isinstance(event, e.CommandStarted):
+                spans[event.job] = (event.at, math.inf)
+            elif isinstance(event, e.CommandEnded) and event.lingers:
+                continue
+            elif isinstance(event, e.CommandEnded | e.JobEnded) and event.job in spans:
+                spans[event.job] = (spans[event.job][0], event.at)
+        self._spans = list(spans.values())
+
+    @property
+    def used_file_tools(self) -> bool:
+        return bool(self._touches)
+
+    def by_command(self, touched: float) -> bool:
+        """A time from before the first command counts too: a moved folder's files keep theirs."""
+        slack = _COARSE_SECONDS if touched.is_integer() else _TICK_SECONDS
+        first = min((start for start, _ in self._spans), default=-math.inf)
+        return touched < first or any(start - slack <= touched <= end for start, end in self._spans)
+
+    def net(self, baseline: Baseline | None, differences: dict[str, e.Version | None]) -> Net:
+        changes, uncovered, foreign = [], [], []
+        for path, touch in self._touches.items():
+            changes.append(e.Change(path, self._before(touch, baseline), self._after(touch.last)))
+        for path, now in differences.items():
+            if path in self._touches or baseline is None or not baseline.knows(path):
+                continue
+            entry = self._files.entry(path)
+            if entry and now and not self.by_command(entry.touched):
+                foreign.append(path)
+            elif entry and not now and entry.kind == "file" and self._files.real(path, "/") == path:
+                uncovered.append(path)  # It has grown past what a checkpoint holds.
+            else:
+                changes.append(e.Change(path, baseline.version(path), now))
+        files = tuple(sorted((one for one in changes if one.before != one.after), key=lambda one: one.path))
+        return Net(e.Changes(files, *self._folders(files, baseline)), tuple(uncovered), tuple(foreign))
+
+    def _before(self, touch: _Touch, baseline: Baseline | None) -> e.Version | None:
+        """What the tool first replaced, unless that was itself the work of one of the run's commands."""
+        path = touch.first.path
+        after_a_command = self.checkpoint is not None and self.checkpoint.seq < touch.seq
+        users_own = touch.touched_before is not None and not self.by_command(touch.touched_before)
+        if baseline and baseline.knows(path) and after_a_command and not users_own:
+            return baseline.version(path)
+        return touch.first.before
+
+    def _after(self, last: e.Change) -> e.Version | None:
+        """What the tool last left, unless a command went on to change it."""
+        entry = self._files.entry(last.path)
+        if entry is None or entry.kind not in ("file", "link"):
+            return None if self._spans or last.before is None else last.after
+        try:
+            if entry.size > MAX_FILE_BYTES:
+                return last.after
+            now = e.Version(self._objects.put(self._files.content(last.path)), entry.mode)
+        except OSError:
+            return last.after
+        ours = now == last.before or (last.after and now.blob == last.after.blob) or self.by_command(entry.touched)
+        return now if ours else last.after
+
+    def _folders(
+        self, changes: Sequence[e.Change], baseline: Baseline | None
+    ) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        new = {folder for event in self._tool_changes for folder in event.changes.new_folders}
+        old = {folder for event in self._tool_changes for folder in event.changes.old_folders} - new
+        if baseline:
+            existed, root = baseline.folders(), self._objects.root
+            added = (change.path for change in changes if change.before is None and inside(change.path, root))
+            new |= {folder for path in added for folder in _parents(path, root) if folder not in existed} - old
+        return tuple(sorted(new)), tuple(sorted(old))
+
+
+def _touches(run: Sequence[e.Event]) -> dict[str, _Touch]:
+    touches: dict[str, _Touch] = {}
+    earlier: dict[str, _Touch | None] = {}
+    for event in run:
+        if isinstance(event, e.FilesChanging):
+            for change in event.changes.files:
+                known = earlier[change.path] = touches.get(change.path)
+                fresh = _Touch(change, change, event.last_touched.get(change.path), event.seq)
+                touches[change.path] = known._replace(last=change) if known else fresh
+        elif isinstance(event, e.FilesUnchanged):
+            for path in event.paths:
+                touches.pop(path, None)
+                if restored := earlier.get(path):
+                    touches[path] = restored
+    return touches
+
+
+def _parents(path: str, root: str) -> Iterator[str]:
+    while (path := os.path.dirname(path)) != root:
+        yield path

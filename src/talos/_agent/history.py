@@ -1,0 +1,116 @@
+"""What the model sees, as a pure function of the journal. It only grows, and every provider accepts it."""
+
+import re
+from collections.abc import Sequence
+
+import msgspec
+from msgspec.structs import replace
+
+from talos._protocol import events as e
+from talos._protocol.messages import Call, Json, Message, Reply, ToolMessage, UserMessage
+
+NOTE = "[Talos] "
+_LOST = "The result of this call was lost. It may have run, in whole or in part."
+_NO_REPLY = "(The run ended before I replied.)"
+_NO_PICTURES = "\n[The picture was left out: the model's provider rejected it.]"
+
+
+def arguments_of(call: Call) -> Json | None:
+    """None unless they are a whole JSON object."""
+    try:
+        value = msgspec.json.decode(call.arguments.strip() or "{}")
+    except (ValueError, RecursionError):
+        return None
+    return value if isinstance(value, dict) else None
+
+
+class History:
+    def __init__(self, events: Sequence[e.Event]) -> None:
+        self._events, self._read = events, 0
+        self._messages: list[Message] = []
+        self._calls: tuple[Call, ...] = ()
+        self._results: dict[str, e.CallEnded] = {}
+        self._words: list[e.RunStarted | e.Steered] = []
+        self._notes: list[str] = []
+        self._call_ids: set[str] = set()
+        self._untried_pictures: list[str] = []
+
+    def messages(self) -> list[Message]:
+        """As of the newest `Requested`."""
+        self._catch_up()
+        return self._messages
+
+    def has_unread_words(self) -> bool:
+        self._catch_up()
+        return bool(self._words)
+
+    def knows_call(self, call: str) -> bool:
+        self._catch_up()
+        return call in self._call_ids
+
+    def pictures(self, untried: bool) -> list[str]:
+        """Those that no reply has followed yet, or all."""
+        if untried:
+            return list(self._untried_pictures)
+        return [one.blob for message in self.messages() if isinstance(message, ToolMessage) for one in message.pictures]
+
+    def _catch_up(self) -> None:
+        for event in self._events[self._read :]:
+            match event:
+                case e.RunStarted() | e.Steered():
+                    self._words.append(event)
+                case e.Noted() | e.InstructionsRead():
+                    self._notes.append(NOTE + event.text)
+                case e.CallEnded():
+                    self._results[event.call] = event
+                case e.Requested():
+                    self._close_turn()
+                case e.Replied():
+                    self._add_reply(event.reply)
+                case e.PicturesDropped():
+                    self._drop(set(event.blobs))
+        self._read = len(self._events)
+
+    def _close_turn(self) -> None:
+        """Everything since the last reply, in the one order that providers take: results first, then words."""
+        for call in self._calls:
+            if ended := self._results.get(call.id):
+                self._messages.append(
+                    ToolMessage(call, ended.text or "(No output.)", ended.outcome != "ok", ended.pictures)
+                )
+                self._untried_pictures += [picture.blob for picture in ended.pictures]
+            else:
+                self._messages.append(ToolMessage(call, _LOST, failed=True))
+        words = [one.prompt if isinstance(one, e.RunStarted) else one.text for one in self._words]
+        text = "\n\n".join([*self._notes, *words])
+        last = self._messages[-1] if self._messages else None
+        if text and self._calls and not words and isinstance(last, ToolMessage):
+            self._messages[-1] = replace(last, text=f"{last.text}\n\n{text}")
+        elif text:
+            # Some chat templates insist that the user and the model take turns.
+            new_run = any(isinstance(one, e.RunStarted) for one in self._words)
+            if isinstance(last, UserMessage) or (isinstance(last, ToolMessage) and new_run):
+                self._messages.append(Reply(_NO_REPLY))
+            self._messages.append(UserMessage(text))
+        self._calls, self._results, self._words, self._notes = (), {}, [], []
+
+    def _add_reply(self, reply: Reply) -> None:
+        if not self._messages or isinstance(self._messages[-1], Reply):  # The journal has lost a line.
+            self._notes.append(NOTE + "Part of this conversation was lost.")
+            self._close_turn()
+        self._calls = tuple(map(_sendable, reply.calls))
+        self._call_ids.update(call.id for call in reply.calls)
+        self._untried_pictures = []
+        text = reply.text if reply.text.strip() else "" if reply.calls else "(No reply.)"
+        self._messages.append(replace(reply, text=text, calls=self._calls))
+
+    def _drop(self, blobs: set[str]) -> None:
+        for index, message in enumerate(self._messages):
+            if isinstance(message, ToolMessage) and any(picture.blob in blobs for picture in message.pictures):
+                self._messages[index] = replace(message, text=message.text + _NO_PICTURES, pictures=())
+        self._untried_pictures = []
+
+
+def _sendable(call: Call) -> Call:
+    name = re.sub(r"[^\w-]", "_", call.name, flags=re.ASCII)[:64] or "unnamed"
+    return Call(call.id, name, call.arguments if arguments_of(call) else "{}")

@@ -1,0 +1,109 @@
+"""AGENTS.md files: the user's own, the project's, and a subfolder's once the model gets there."""
+
+import hashlib
+import os
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from talos._base.errors import UsageError
+from talos._base.paths import inside, relative
+from talos._gate.places import Places
+from talos._home.saved import read_saved
+from talos._protocol.events import InstructionsRead, Noted, Notice
+from talos._store.journal import Journal
+
+MAX_CHARACTERS = 40_000
+_NAMES = ("AGENTS.md", "CLAUDE.md")
+
+
+class File(NamedTuple):
+    path: str
+    text: str
+
+    @property
+    def hash(self) -> str:
+        return hashlib.sha256(self.text.encode()).hexdigest()[:16]
+
+
+class Instructions:
+    def __init__(self, places: Places, cwd: str) -> None:
+        self._places, self._cwd = places, cwd
+        self._visited: set[str] = set()
+        self.warnings: list[str] = []
+
+    def standing(self) -> list[File]:
+        """Those that hold for the whole session, the most general first. A broken one is an error."""
+        own = self._read(os.path.join(self._places.data, _NAMES[0]))
+        return [file for file in (own, *map(self._of_folder, self._folders_down_to(self._cwd))) if file]
+
+    def refresh(self, journal: Journal, standing: list[File]) -> None:
+        """Tells the model of files that are new, changed or gone since it was given them."""
+        self._visited = set(self._folders_down_to(self._cwd))
+        for file in standing:
+            self._add(journal, file)
+        for path, known in list(journal.state.instructions.items()):
+            if known and not os.path.lexists(path):
+                journal.record(InstructionsRead(path, "", f"{self._name(path)} is gone, and no longer applies."))
+        self._warn(journal)
+
+    def enter(self, journal: Journal, path: str) -> None:
+        """The model has touched this file or folder."""
+        if path in self._visited:
+            return
+        for folder in self._folders_down_to(path if os.path.isdir(path) else os.path.dirname(path)):
+            if folder not in self._visited:
+                self._visited.add(folder)
+                try:
+                    if file := self._of_folder(folder):
+                        self._add(journal, file)
+                except UsageError as error:
+                    self.warnings.append(str(error))
+                    journal.record(Noted(f"The instructions for that folder could not be read. {error}"))
+        self._warn(journal)
+
+    def render(self, file: File) -> str:
+        folder = relative(os.path.dirname(file.path), self._places.root)
+        scope = "" if folder == "." or inside(file.path, self._places.data) else f", for {folder}/"
+        return f"Instructions from {self._name(file.path)}{scope}:\n{file.text}"
+
+    def _name(self, path: str) -> str:
+        return "the user's own AGENTS.md" if inside(path, self._places.data) else relative(path, self._places.root)
+
+    def _add(self, journal: Journal, file: File) -> None:
+        known = journal.state.instructions.get(file.path)
+        if known != file.hash:
+            preface = "These replace the earlier ones from the same file. " if known else ""
+            journal.record(InstructionsRead(file.path, file.hash, preface + self.render(file)))
+
+    def _warn(self, journal: Journal) -> None:
+        for warning in dict.fromkeys(self.warnings):
+            journal.record(Notice(warning, lasting=True))
+        self.warnings.clear()
+
+    def _folders_down_to(self, folder: str) -> Iterator[str]:
+        if inside(folder, self._places.root):
+            yield (current := self._places.root)
+            for name in relative(folder, current).split(os.sep) if folder != current else ():
+                yield (current := os.path.join(current, name))
+
+    def _of_folder(self, folder: str) -> File | None:
+        for path in (os.path.join(folder, name) for name in _NAMES):
+            if os.path.lexists(path):
+                # A cloned repository must not be able to send a private file to the model by linking to it.
+                real = os.path.realpath(path)
+                ordinary = real.lower().endswith(".md") or (
+                    inside(real, self._places.root) and "/." not in real[len(self._places.root) :]
+                )
+                if ordinary and not self._places.closed(real) and not self._places.secret(real):
+                    return self._read(path)
+                self.warnings.append(f"{path} was not read: it links to a private file or out of the project.")
+        return None
+
+    def _read(self, path: str) -> File | None:
+        saved = read_saved(path)
+        text = saved.text.strip() if saved else ""
+        if len(text) > MAX_CHARACTERS:
+            line = text.count("\n", 0, MAX_CHARACTERS) + 1
+            self.warnings.append(f"{path} is read only up to line {line} ({MAX_CHARACTERS:,} characters). Shorten it.")
+            text = f"{text[:MAX_CHARACTERS]}\n[Cut at line {line}.]"
+        return File(path, text) if text else None

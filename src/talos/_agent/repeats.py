@@ -1,0 +1,34 @@
+"""Notices a model that keeps making the same failing call."""
+
+import json
+from collections import Counter
+
+from talos._agent.history import arguments_of
+from talos._protocol.messages import Call
+
+WARN_AT = 3
+STOP_AT = 5
+
+
+class Repeats:
+    def __init__(self) -> None:
+        self._failures: Counter[int] = Counter()
+        self._tried: set[int] = set()
+
+    def failed(self, call: Call) -> int:
+        """How often this call has failed with nothing new done in between."""
+        key = _key(call)
+        self._failures[key] += 1
+        return self._failures[key]
+
+    def succeeded(self, call: Call, changed_something: bool) -> None:
+        key = _key(call)
+        self._failures.pop(key, None)
+        if changed_something and key not in self._tried:
+            self._tried.add(key)
+            self._failures.clear()
+
+
+def _key(call: Call) -> int:
+    arguments = arguments_of(call)
+    return hash((call.name, None if arguments is None else json.dumps(arguments, sort_keys=True)))

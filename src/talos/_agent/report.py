@@ -1,0 +1,108 @@
+"""A run's report. Every part of it comes from the journal."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from talos._agent.verification import Verified, verify
+from talos._base.paths import relative
+from talos._base.words import shorten, some
+from talos._protocol import events as e
+from talos._protocol.messages import Usage
+
+_COMMANDS_SHOWN = 12
+
+
+class Command(Struct):
+    command: str
+    exit: int | None
+
+
+class Refusal(Struct):
+    tool: str
+    reason: str
+
+
+class Report(Struct, kw_only=True):
+    """Also the result that `--output json` prints."""
+
+    session: str | None = None
+    status: e.Status
+    answer: str = ""
+    error: str | None = None
+    changed: tuple[str, ...] = ()
+    commands: tuple[Command, ...] = ()
+    verified: Verified = "none"
+    verification: str = ""
+    refused: tuple[Refusal, ...] = ()
+    notes: tuple[str, ...] = ()
+    usage: Usage = Usage()
+    cost_usd: float | None = None
+
+
+def report_of(run: Sequence[e.Event], session: str, root: str) -> Report:
+    ended = next(event for event in run if isinstance(event, e.RunEnded))
+    run = run[: run.index(ended)]
+    exits = {event.job: event.exit for event in run if isinstance(event, e.CommandEnded)}
+    verification = verify(run)
+    usage, cost = spending(run)
+    paths = {*(change.path for change in ended.net.files), *ended.uncovered}
+    return Report(
+        session=session,
+        status=ended.status,
+        answer=ended.answer,
+        error=ended.error,
+        changed=tuple(sorted(relative(path, root) for path in paths)),
+        commands=tuple(Command(one.command, exits.get(one.job)) for one in run if isinstance(one, e.CommandStarted)),
+        verified=verification.verified,
+        verification=verification.words,
+        refused=tuple(Refusal(one.tool, one.reason) for one in run if isinstance(one, e.CallEnded) and one.reason),
+        notes=tuple(_notes(run)),
+        usage=usage,
+        cost_usd=cost,
+    )
+
+
+def spending(events: Sequence[e.Event]) -> tuple[Usage, float | None]:
+    """The cost is None if any reply's is unknown."""
+    replies = [event for event in events if isinstance(event, e.Replied)]
+    costs = [reply.cost_usd for reply in replies if reply.cost_usd is not None]
+    usage = sum((reply.usage for reply in replies if reply.usage), Usage())
+    return usage, round(sum(costs), 12) if replies and len(costs) == len(replies) else None
+
+
+def _notes(run: Sequence[e.Event]) -> list[str]:
+    notes = [event.text for event in run if isinstance(event, e.Notice) and event.lasting]
+    if any(isinstance(event, e.Replied) and event.usage is None for event in run):
+        notes.append("The gateway gave no token counts for some replies, so the true figures are higher.")
+    plan = next((event.items for event in reversed(run) if isinstance(event, e.TodoSet)), [])
+    if still_open := [shorten(item.text, 60) for item in plan if not item.done]:
+        notes.append(f"Still open in the plan: {'; '.join(still_open)}.")
+    return list(dict.fromkeys(notes))
+
+
+def spending_words(usage: Usage, cost: float | None) -> str:
+    cached = f" ({usage.cached:,} cached)" if usage.cached else ""
+    price = "price unknown" if cost is None else "under $0.0001" if 0 < cost < 0.0001 else f"${cost:.4f}"
+    return f"{usage.input:,} tokens in{cached}, {usage.output:,} out; {price}"
+
+
+def render(report: Report) -> str:
+    commands = [f"{shorten(one.command)}  ({_ending(one.exit)})" for one in report.commands[-_COMMANDS_SHOWN:]]
+    earlier = len(report.commands) - len(commands)
+    rows = {
+        "Changed": [some(report.changed, 20) or "nothing"],
+        "Ran": [f"({earlier} earlier commands)"] * bool(earlier) + commands,
+        "Checked": [report.verification],
+        "Refused": list(dict.fromkeys(f"{one.tool}: {one.reason}" for one in report.refused)),
+        "Note": list(report.notes),
+        "Used": [spending_words(report.usage, report.cost_usd)],
+        "Session": [f"{report.session}" + "  (`talos undo` reverts the changes)" * bool(report.changed)],
+    }
+    return "\n".join(
+        f"{'' if index else label:9}{line}" for label, lines in rows.items() for index, line in enumerate(lines)
+    )
+
+
+def _ending(status: int | None) -> str:
+    return "stopped before its end" if status is None else f"exit {status}"

@@ -1,0 +1,45 @@
+"""The entry point. It imports only what the given call needs."""
+
+import os
+import sys
+
+from talos import __version__
+
+# Each is a module here with `main(words) -> int`.
+SUBCOMMANDS = {
+    "demo": "Show a whole run on a sample project, with no key",
+    "undo": "Revert what a session's last run changed",
+    "config": "Show or change a setting",
+}
+
+
+def main() -> int:
+    words = sys.argv[1:]
+    if words == ["--version"]:
+        print(f"talos {__version__} (alpha)")
+        return 0
+    import importlib
+
+    from talos._base.errors import TalosError
+    from talos._cli.printing import prepare_streams, say
+
+    prepare_streams()
+    name, rest = (words[0], words[1:]) if words and words[0] in SUBCOMMANDS else ("run", words)
+    try:
+        status: int = importlib.import_module(f"talos._cli.{name}").main(rest)
+        sys.stdout.flush()
+        return status
+    except TalosError as error:
+        say(f"talos: {error}")
+        return error.exit_status
+    except KeyboardInterrupt:
+        say("Interrupted")
+        return 130
+    except BrokenPipeError:  # The reader has left, as `head` does.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except Exception as error:
+        from talos._home.crash import crash_line
+
+        say(f"talos: {crash_line(None, error)}")
+        return 1

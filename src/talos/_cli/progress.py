@@ -1,0 +1,48 @@
+"""A run's events as plain lines, for stderr and logs."""
+
+from collections.abc import Callable
+
+from talos._base.words import shorten
+from talos._protocol import events as e
+
+_DIFF_LINES = 16
+
+
+class Progress:
+    def __init__(self, show: Callable[[str], None]) -> None:
+        self._show = show
+        self._calls: dict[str, str] = {}  # The tool of each call that has started and not ended.
+
+    def __call__(self, event: e.Event | e.Delta) -> None:
+        for line in self._lines(event):
+            self._show(line)
+
+    def _lines(self, event: e.Event | e.Delta) -> list[str]:
+        match event:
+            case e.Replied() if event.reply.calls and event.reply.text.strip():
+                return [event.reply.text.strip()]
+            case e.CallStarted():
+                self._calls[event.call] = event.tool
+                diff = event.diff.split("\n")[2:]
+                more = [f"… {len(diff) - _DIFF_LINES} more lines"] if len(diff) > _DIFF_LINES else []
+                return [f"• {event.words}", *(f"    {line[:200]}" for line in diff[:_DIFF_LINES] + more)]
+            case e.CallEnded():
+                return self._ending(event, started=self._calls.pop(event.call, None) is not None)
+            case e.CommandStarted() if not self._calls:
+                return [f"• Check with {shorten(event.command, 200)}"]
+            case e.CommandEnded() if event.exit is not None:
+                last = shorten(event.last_lines.rpartition("\n")[2])
+                return [f"    exit {event.exit}" + (f": {last}" if last else "")]
+            case e.TodoSet():
+                return [f"    [{'x' if item.done else ' '}] {shorten(item.text)}" for item in event.items]
+            case e.Notice() if not event.lasting:  # The report has the others.
+                return [event.text]
+        return []
+
+    def _ending(self, event: e.CallEnded, started: bool) -> list[str]:
+        if event.outcome == "refused":
+            return [f"• Refused {event.tool}: {event.reason}"]
+        if event.outcome == "failed" and event.text.startswith("Error: "):
+            problem = shorten(event.text.partition("\n")[0], 200)
+            return [f"    {problem}" if started else f"• {shorten(event.tool, 40)}: {problem}"]
+        return []

@@ -1,0 +1,74 @@
+"""`talos -p`: its arguments."""
+
+import argparse
+import os
+
+from talos import __version__
+from talos._base.errors import TalosError, UsageError
+from talos._base.words import suggestion
+from talos._cli.arguments import Parser, positive
+from talos._cli.main import SUBCOMMANDS
+
+
+def _parser() -> Parser:
+    commands = "\n".join(f"  {name:10}{summary}" for name, summary in SUBCOMMANDS.items())
+    statuses = "exit status: 0 done, 1 failed, 2 wrong call or settings, 3 stopped at a limit, 130 interrupted"
+    parser = Parser(
+        "talos",
+        "An AI agent that works on your files, inside limits that you set.",
+        usage="talos -p PROMPT [options]\n       talos COMMAND [--help]",
+        epilog=f"commands:\n{commands}\n\n{statuses}",
+    )
+    add = parser.add_argument
+    add("prompt", nargs="*", metavar="PROMPT", help="what to do; piped stdin is attached to it")
+    add("-p", "--print", action="store_true", help="do one run: the answer goes to stdout, the rest to stderr")
+    add("--model", metavar="GATEWAY/MODEL")
+    add("--mode", help="ask (the default), accept-edits, plan or bypass")
+    add("--output", choices=("text", "json", "stream-json"), default="text")
+    add("--continue", dest="newest", action="store_true", help="go on with this folder's newest session")
+    add("--resume", metavar="ID", help="go on with this session")
+    add("--check", metavar="COMMAND", help="end only when this passes; a failure goes back to the model 3 times")
+    add("--max-steps", metavar="N", type=positive, help="stop at N model calls")
+    add("--json-schema", metavar="SCHEMA", help="the answer must be JSON that fits this schema (JSON, or a file)")
+    add("--wait-stdin", action="store_true", help="wait for the end of stdin, however slow its producer")
+    add("--version", action="version", version=f"talos {__version__} (alpha)")
+    return parser
+
+
+def main(words: list[str]) -> int:
+    options = None
+    try:
+        options = _parse(words)
+        from talos._cli.headless import run_once
+
+        return run_once(options)
+    except TalosError as error:
+        # A program that asked for JSON gets it, however early the failure.
+        form = options.output if options else _output_form(words)
+        if form in ("json", "stream-json"):
+            from talos._agent.report import Report
+            from talos._cli.headless import print_result
+
+            print_result(Report(status="error", error=str(error)), form)
+        raise
+
+
+def _parse(words: list[str]) -> argparse.Namespace:
+    parser = _parser()
+    options = parser.parse_intermixed_args(words)
+    options.prompt = " ".join(options.prompt)
+    if not options.print:
+        hint = suggestion(options.prompt, list(SUBCOMMANDS)) or ' Run `talos -p "PROMPT"`, or try `talos demo`.'
+        raise UsageError(f"This version has no interactive chat.{hint}")
+    if options.newest and options.resume is not None:
+        parser.error("give --continue or --resume, not both")
+    if options.check is not None and not options.check.strip():
+        parser.error("--check needs a command")
+    if not options.prompt.strip() and os.isatty(0):
+        parser.error("-p needs a prompt, as an argument or on stdin")
+    return options
+
+
+def _output_form(words: list[str]) -> str:
+    flat = [part for word in words for part in (word.split("=", 1) if word.startswith("--output=") else [word])]
+    return next((value for flag, value in zip(flat, flat[1:], strict=False) if flag == "--output"), "text")  # noqa: RUF007

@@ -1,0 +1,80 @@
+"""A session's files, opened for writing, with whatever a crash left open brought to a close."""
+
+import os
+
+from talos._agent.calls import close_open_calls
+from talos._agent.tracker import Tracker
+from talos._base.errors import UsageError
+from talos._base.paths import project_root
+from talos._base.words import shorten, some
+from talos._home.folder import Home
+from talos._machine.files import Files
+from talos._protocol import events as e
+from talos._protocol.state import last_run
+from talos._store import sessions
+from talos._store.blobs import Blobs
+from talos._store.journal import Journal
+from talos._store.objects import Objects
+
+_AFTER_LAST_BEAT_SECONDS = 0.08
+
+
+class Records:
+    def __init__(self, home: Home, cwd: str, session: str | None = None) -> None:
+        """Without a session's id, starts a new one in `cwd`."""
+        self.home, self.id = home, session or sessions.new_id()
+        home.make("sessions")
+        self.journal = Journal(sessions.path_of(home, self.id), create=session is None)
+        try:
+            header = next((one for one in self.journal.events if isinstance(one, e.SessionStarted)), None)
+            if header is None:
+                self.journal.record(header := e.SessionStarted(e.FORMAT, self.id, cwd, project_root(cwd)))
+        except BaseException:
+            self.journal.close()
+            raise
+        self.cwd, self.root = header.cwd, header.root
+        self.objects, self.blobs = Objects(home, self.root), Blobs(home, self.id)
+
+    def require_folder(self) -> None:
+        if not os.path.isdir(self.cwd):
+            raise UsageError(
+                f"Session {self.id} works in {self.cwd}, which is gone. Bring it back, or start a new session."
+            )
+
+    async def recover(self, files: Files) -> None:
+        journal = self.journal
+        if journal.damaged:
+            lines = some([str(number) for number in journal.damaged])
+            journal.record(e.Notice(f"{journal.path} is damaged at line {lines}. The session goes on without that."))
+        if not journal.state.running:
+            return
+        died = max(journal.last_alive, journal.events[-1].at) + _AFTER_LAST_BEAT_SECONDS
+        for job, (command, lingers) in _unfinished(journal).items():
+            journal.record(e.JobEnded(job, at=died) if lingers else e.CommandEnded(job, None, at=died))
+            if not lingers:
+                journal.record(
+                    e.Notice(f"Talos stopped during `{shorten(command)}`. It may have run, and is not run again.")
+                )
+        close_open_calls(journal, "Talos was stopped")
+        tracker = Tracker(journal, files, self.objects)
+        try:
+            net = await tracker.settle()
+        finally:
+            tracker.close()
+        ended = e.RunEnded(
+            "interrupted", "Talos was stopped in the middle of this run.", "", net.changes, net.uncovered
+        )
+        journal.record(ended, durable=True)
+
+
+def _unfinished(journal: Journal) -> dict[int, tuple[str, bool]]:
+    """Each job with no end, its command, and whether only what it left behind was still running."""
+    jobs: dict[int, tuple[str, bool]] = {}
+    for event in last_run(journal.events):
+        if isinstance(event, e.CommandStarted):
+            jobs[event.job] = (event.command, False)
+        elif isinstance(event, e.CommandEnded) and event.lingers:
+            jobs[event.job] = ("", True)
+        elif isinstance(event, e.CommandEnded | e.JobEnded):
+            jobs.pop(event.job, None)
+    return jobs

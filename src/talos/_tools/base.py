@@ -1,0 +1,99 @@
+"""What the built-in tools share."""
+
+import os
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Generic, TypeVar
+
+from talos._base.paths import relative
+from talos._base.words import suggestion
+from talos._machine.machine import Machine
+from talos._protocol.effects import Effect
+from talos._protocol.messages import Json, ToolSpec
+from talos._protocol.tool import Proposal, Result, ToolError
+from talos._store.blobs import Blobs
+from talos._store.journal import Journal
+from talos._store.objects import Objects
+
+A = TypeVar("A")
+PAGE_CHARACTERS = 30_000
+
+
+@dataclass
+class Workspace:
+    cwd: str
+    machine: Machine
+    journal: Journal
+    objects: Objects
+    blobs: Blobs
+    searchable: Callable[[str], bool]  # Whether a search that was allowed may look into this file.
+    enabled: set[str] = field(default_factory=set)
+    page: int = PAGE_CHARACTERS  # The most that one result should hold.
+
+    def real(self, path: str, follow_last: bool = True) -> str:
+        if not path or "\0" in path:
+            raise ToolError("That is not a path. Give one from the working folder, or an absolute one.")
+        return self.machine.files.real(path, self.cwd, follow_last)
+
+    def shown(self, path: str) -> str:
+        return relative(path, self.cwd)
+
+    def missing(self, path: str, effects: tuple[Effect, ...]) -> ToolError:
+        folder, name = os.path.split(path)
+        try:
+            names = self.machine.files.names(folder)
+        except OSError:
+            return ToolError(f"{self.shown(path)} does not exist, nor does its folder.", effects)
+        return ToolError(f"{self.shown(path)} does not exist.{suggestion(name, names)}", effects)
+
+
+class Tool(Generic[A]):
+    name: ClassVar[str]
+    description: ClassVar[str]
+    arguments: ClassVar[Any]  # A msgspec Struct.
+    only_reads: ClassVar[bool] = False
+    summary: ClassVar[str] = ""  # Set for a rarely used tool, which only the dispatcher lists.
+
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace = workspace
+        self.files = workspace.machine.files
+
+    async def prepare(self, arguments: A) -> Proposal:
+        raise NotImplementedError
+
+    def propose(
+        self, words: str, effects: tuple[Effect, ...], run: Callable[[], Awaitable[Result]], diff: str = ""
+    ) -> Proposal:
+        return Proposal(self.name, words, effects, run, diff)
+
+    def spec(self) -> ToolSpec:
+        return ToolSpec(self.name, self.description, schema_of(self.arguments))
+
+
+def schema_of(shape: Any) -> Json:
+    """A JSON schema in the plain form that every provider takes: no references, defaults or nulls."""
+    import msgspec.inspect as types
+
+    def convert(kind: types.Type) -> Json:
+        match kind:
+            case types.Metadata():
+                return {**convert(kind.type), **(kind.extra_json_schema or {})}
+            case types.UnionType():
+                return convert(next(one for one in kind.types if not isinstance(one, types.NoneType)))
+            case types.StructType():
+                properties = {one.name: convert(one.type) for one in kind.fields}
+                required = [one.name for one in kind.fields if one.required]
+                return {"type": "object", "properties": properties, **({"required": required} if required else {})}
+            case types.ListType():
+                return {"type": "array", "items": convert(kind.item_type)}
+            case types.LiteralType():
+                return {"type": "string", "enum": list(kind.values)}
+        names = {
+            types.StrType: "string",
+            types.IntType: "integer",
+            types.FloatType: "number",
+            types.BoolType: "boolean",
+        }
+        return {"type": names.get(type(kind), "object")}
+
+    return convert(types.type_info(shape))

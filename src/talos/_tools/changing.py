@@ -1,0 +1,94 @@
+"""How a file tool changes files: what was there is saved and the change journaled before it is made."""
+
+import difflib
+from collections.abc import Mapping, Sequence
+
+from talos._base import text as texts
+from talos._base.words import size
+from talos._protocol.effects import Effect, Write
+from talos._protocol.events import Change, Changes, FilesChanging, FileSeen, FilesUnchanged, Version
+from talos._protocol.tool import ToolError
+from talos._store.objects import blob_id
+from talos._tools.base import Workspace
+
+MAX_EDIT_BYTES = 20_000_000
+_DIFF_LINES = 2000
+_NEW_FILE_MODE = 0o100644
+
+
+class Target:
+    """A file that is about to be written, as it is now."""
+
+    def __init__(self, workspace: Workspace, path: str) -> None:
+        self._workspace, self._files, self._given = workspace, workspace.machine.files, path
+        self.path = workspace.real(path)
+        self.name = workspace.shown(self.path)
+        entry = self._files.entry(self.path)
+        self.effects: tuple[Effect, ...] = (Write(self.path, bool(entry and entry.kind == "file" and entry.links > 1)),)
+        self.data: bytes | None = None
+        if path.endswith("/") or (entry and entry.kind != "file"):
+            raise self.error("is not an ordinary file.")
+        if entry is None:
+            return
+        if entry.size > MAX_EDIT_BYTES:
+            raise self.error(f"is larger than {size(MAX_EDIT_BYTES)}, the most that file tools change.")
+        seen = workspace.journal.state.seen.get(self.path)
+        if seen is None and entry.size and "read" in workspace.enabled:
+            raise self.error("exists, and you have not read it. Read it first; a part is enough.")
+        if not self._files.writable(self.path):
+            raise self.error("is read-only.")
+        self.data = self._files.content(self.path)
+        if seen not in (None, blob_id(self.data)) and "read" in workspace.enabled:
+            raise self.error("has changed since you read it. Read it again, then make your change.")
+
+    def error(self, problem: str) -> ToolError:
+        return ToolError(f"{self.name} {problem}", self.effects)
+
+    def encode(self, text: str, encoding: texts.Encoding) -> bytes:
+        try:
+            return encoding.encode(text)
+        except UnicodeEncodeError as error:
+            character = error.object[error.start]
+            raise self.error(f"is saved as {encoding.name}, which cannot hold {character!r}. Use an escape.") from None
+
+    def write(self, data: bytes) -> None:
+        """Refuses if anything changed while the proposal waited."""
+        now = Target(self._workspace, self._given)
+        if (now.effects, now.data) != (self.effects, self.data):
+            raise self.error("changed in the meantime. Read it again, then make your change.")
+        apply(self._workspace, {self.path: data}, new_folders=self._files.missing_folders(self.path))
+        self._workspace.journal.record_fact(FileSeen(self.path, blob_id(data)))
+
+
+def apply(
+    workspace: Workspace,
+    contents: Mapping[str, bytes | None],
+    new_folders: Sequence[str] = (),
+    old_folders: Sequence[str] = (),
+) -> None:
+    """Writes each path, or deletes it if its content is None."""
+    files, objects, journal = workspace.machine.files, workspace.objects, workspace.journal
+    changes, last_touched = [], {}
+    for path, data in contents.items():
+        before = None
+        if entry := files.entry(path):
+            before, last_touched[path] = Version(objects.put(files.content(path)), entry.mode), entry.touched
+        after = None if data is None else Version(objects.put(data), entry.mode if entry else _NEW_FILE_MODE)
+        changes.append(Change(path, before, after))
+    planned = Changes(tuple(changes), tuple(new_folders), tuple(old_folders))
+    journal.record(FilesChanging(planned, last_touched), durable=True)
+    for done, (path, data) in enumerate(contents.items()):
+        try:
+            files.remove(path) if data is None else files.write(path, data)
+        except OSError:
+            journal.record_fact(FilesUnchanged(list(contents)[done:]))
+            raise
+    for folder in sorted(old_folders, reverse=True):
+        files.remove_if_empty(folder)
+
+
+def diff(name: str, old: str, new: str, context: int = 3) -> str:
+    before, after = (texts.split_lines(texts.readable(text)) for text in (old, new))
+    lines = list(difflib.unified_diff(before, after, name, name, n=context, lineterm=""))
+    cut = [f"[{len(lines) - _DIFF_LINES:,} more lines]"] if len(lines) > _DIFF_LINES else []
+    return "\n".join(lines[:_DIFF_LINES] + cut)
