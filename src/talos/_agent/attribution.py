@@ -106,6 +106,9 @@ class Attribution:
             existed, root = baseline.folders(), self._objects.root
             added = (change.path for change in changes if change.before is None and inside(change.path, root))
             new |= {folder for path in added for folder in _parents(path, root) if folder not in existed} - old
+            gone = (change.path for change in changes if change.after is None and inside(change.path, root))
+            emptied = {folder for path in gone for folder in _parents(path, root)} & existed
+            old |= {one for one in emptied if (entry := self._files.entry(one)) is None or entry.kind != "folder"}
         return tuple(sorted(new)), tuple(sorted(old))
 
 

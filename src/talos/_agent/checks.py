@@ -1,6 +1,7 @@
 """Whether a command line holds a test, build or lint, and whether its exit status is that check's own."""
 
 import functools
+import itertools
 import os
 import re
 from typing import TYPE_CHECKING, NamedTuple
@@ -35,7 +36,7 @@ class _Walk:
     def __init__(self) -> None:
         self.hidden: list[str] = []  # One entry for each check.
         self.last = True
-        self._pipefail = self._errexit = False
+        self._pipefail = self._errexit = self._at_check = False
 
     def visit(self, node: "Node", hidden_by: str) -> None:
         parts = [child for child in node.named_children if child.type != "comment"]
@@ -59,7 +60,7 @@ class _Walk:
                 self.visit(part, hidden_by or "the shell code around it")
 
     def _sequence(self, statements: list["Node"], hidden_by: str) -> None:
-        for statement, following in zip(statements, [*statements[1:], None], strict=True):
+        for statement, following in itertools.zip_longest(statements, statements[1:]):
             if statement.next_sibling and statement.next_sibling.type == "&":
                 self.visit(statement, "`&`")
             elif following is None or bash.source(following) in ("exit", "exit $?"):
@@ -69,13 +70,11 @@ class _Walk:
                 self.visit(statement, hidden_by or ("" if stops else _OTHER))
 
     def _redirected(self, parts: list["Node"], hidden_by: str) -> None:
-        checks = len(self.hidden)
         # The grammar tucks whatever follows `<<EOF` on its line into the redirection.
         tucked = any(child.type in ("pipeline", "||") for part in parts[1:] for child in part.children)
         self.visit(parts[0], hidden_by or (_OTHER if tucked else ""))
-        if len(self.hidden) == checks and any(
-            re.match(r"[\d&]?>(?!&|\s*/dev/null)", bash.source(part)) for part in parts[1:]
-        ):
+        writes = any(re.match(r"[\d&]?>(?!&|\s*/dev/null)", bash.source(part)) for part in parts[1:])
+        if writes and not self._at_check:  # A check's own log is no later change.
             self.last = False
 
     def _command(self, node: "Node", parts: list["Node"], hidden_by: str) -> None:
@@ -84,6 +83,7 @@ class _Walk:
         for part in parts:
             self.visit(part, "`$(…)`")
         script = next((at + 1 for at, word in enumerate(words[:-1]) if re.fullmatch(r"-\w*c", word)), 0)
+        self._at_check = False
         if program == "set":
             self._set(words)
         elif program in ("bash", "sh", "zsh", "dash") and script:
@@ -93,7 +93,7 @@ class _Walk:
             self._pipefail, self._errexit = outer
         elif is_check(words):
             self.hidden.append(hidden_by)
-            self.last = True
+            self.last = self._at_check = True
         elif program not in _HARMLESS:
             self.last = False
 

@@ -31,20 +31,21 @@ class Finish:
 
     async def objection(self, reply: Reply, steps_left: bool) -> str | None:
         """What the model must deal with first. Raises once it has had its chances."""
-        self.answer, self._unfinished = self._unfinished + reply.text, ""
+        text, self._unfinished = self._unfinished + reply.text, ""
+        self.answer = "" if self.schema else text  # An answer that was promised to fit is given only if it does.
         if reply.stop == "refusal":
             raise TalosError("The model's provider declined to answer. Reword the request, or try another model.")
         if reply.stop == "length":
-            self._unfinished = self.answer
+            self._unfinished = text
             self._allow(
                 "length", HAND_BACKS, LimitError("The model kept running out of room to answer. Ask for less at once.")
             )
             return "Your reply was cut off at the length limit. Go on exactly where it ended."
-        if not self.answer.strip() and not self.check:
+        if not text.strip() and not self.check:
             self._allow("empty", 1, TalosError("The model gave an empty reply twice. Try again, or use another model."))
             return "Your reply was empty. Go on with the task, or give your answer."
         unchecked = self._run_check(self.check) if self.check else self._remind(steps_left)
-        return await unchecked or self._misfit()
+        return await unchecked or self._misfit(text)
 
     async def _run_check(self, command: str) -> str | None:
         result = await self.tracker.around(command, lambda: self.run_check(command))
@@ -66,9 +67,9 @@ class Finish:
             f"`{command}`. Run them, or say why not. Then give your whole answer again."
         )
 
-    def _misfit(self) -> str | None:
+    def _misfit(self, text: str) -> str | None:
         try:
-            self.answer = self.schema.fit(self.answer) if self.schema else self.answer
+            self.answer = self.schema.fit(text) if self.schema else text
         except Misfit as misfit:
             self._allow("schema", HAND_BACKS, TalosError(f"The answer does not fit --json-schema: {misfit}."))
             return f"Your answer does not fit the schema: {misfit}. Reply with the corrected JSON alone."

@@ -24,6 +24,7 @@ _LISTING_SECONDS = 15
 _USUAL_MODES = (0o100644, 0o100755)
 _CACHES = ("--exclude=__pycache__/",)
 _CACHES_OUTSIDE_GIT = (*_CACHES, "--exclude=node_modules/", "--exclude=.venv/")
+_FOLDERS = ("objects", "refs", "info")
 _FILES = {
     "HEAD": "ref: refs/heads/main\n",
     "config": "[core]\nrepositoryformatversion = 0\nlooseCompression = 1\nprotectNTFS = false\n[gc]\nauto = 0\n",
@@ -149,14 +150,14 @@ class Checkpoints:
     def _working(self) -> Iterator[None]:
         with self._turn:
             try:
-                if not os.path.exists(os.path.join(self._objects.folder, "info/attributes")):
+                if not all(os.path.exists(os.path.join(self._objects.folder, name)) for name in (*_FOLDERS, *_FILES)):
                     self._create()
                 yield
             except OSError as error:
                 raise NotCovered(f"a checkpoint could not be saved ({error.strerror})") from None
 
     def _create(self) -> None:
-        for name in ("objects", "refs", "info"):
+        for name in _FOLDERS:
             self._objects.home.make(*self._objects.names, name)
         for name, text in _FILES.items():
             write_atomically(os.path.join(self._objects.folder, name), text.encode())

@@ -68,7 +68,8 @@ class Journal:
             _sync_folder(os.path.dirname(path))
 
     def _load(self) -> None:
-        if not try_lock(self._file):
+        # A child that the last writer was just starting holds the lock for a moment longer.
+        if not try_lock(self._file, seconds=0.5):
             name = os.path.basename(self.path).removesuffix(".jsonl")
             raise TalosError(f"Session {name} is in use by another Talos process. Wait for it to end, or stop it.")
         self.last_alive = os.fstat(self._file).st_mtime

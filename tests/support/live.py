@@ -1,0 +1,33 @@
+"""Drives a session through its protocol, as a screen would."""
+
+import asyncio
+import contextlib
+
+from talos._home.folder import Home
+from talos._home.settings import Settings
+from talos._protocol import commands
+from talos._session.opening import open_session
+
+
+@contextlib.asynccontextmanager
+async def live(session=None, mode="ask", attended=True):
+    home = Home()
+    opened = open_session(home, Settings.load(home), session, None, mode, attended)
+    try:
+        await opened.start()
+        yield opened
+    finally:
+        await opened.close()
+
+
+async def next_card(session):
+    async with asyncio.timeout(20):
+        while not session.journal.state.cards:
+            await asyncio.sleep(0.005)
+    return next(iter(session.journal.state.cards.values()))
+
+
+async def answer(session, choice, text=""):
+    card = await next_card(session)
+    session.send(commands.Answer(card.card, choice, text))
+    return card

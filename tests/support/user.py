@@ -1,0 +1,154 @@
+"""A throwaway user with a home folder and a git project, who runs the real `talos` in a cleared environment."""
+
+import contextlib
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from support.chat import Chat
+from support.server import sh, use
+
+TALOS = str(Path(sys.executable).with_name("talos"))
+BUGGY = "def add(a, b):\n    return a - b\n"
+TEST = """\
+import unittest
+
+from calc import add
+
+
+class Add(unittest.TestCase):
+    def test_add(self):
+        self.assertEqual(add(2, 3), 5)
+"""
+RUN_TESTS = sh("python3 -m unittest")
+READ = use("read", path="calc.py")
+FIX = use("edit", path="calc.py", old_string="a - b", new_string="a + b")
+
+
+def eventually(condition, seconds=20):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.02)
+    return value
+
+
+@dataclass
+class Ran:
+    status: int
+    out: str
+    err: str
+
+    def __getitem__(self, key):
+        return json.loads(self.out)[key]
+
+
+class User:
+    def __init__(self, folder):
+        self.folder = folder.resolve()
+        self.home, self.project, self.programs = (self.folder / name for name in ("home", "project", "bin"))
+        self.data = self.home / ".talos"
+        for path in (self.data, self.project, self.programs):
+            path.mkdir(parents=True)
+        (self.programs / "python3").symlink_to(os.path.realpath(sys.executable))
+        (self.programs / "git").symlink_to(shutil.which("git"))
+        self.cwd = self.project
+        self.env = {"PATH": f"{self.programs}:/usr/bin:/bin", "HOME": str(self.home), "LANG": "C.UTF-8"}
+        self.env |= {"TALOS_WARM": "off", "TMPDIR": str(self.folder), "GIT_CONFIG_NOSYSTEM": "1"}
+        self.servers, self._started = [], []
+        (self.home / ".gitconfig").write_text("[user]\nname = Test\nemail = test@example.com\n")
+        self.put("calc.py", BUGGY)
+        self.put("test_calc.py", TEST)
+        self.git("init", "-q", "-b", "main")
+        self.commit()
+
+    def put(self, name, content):
+        path = self.project / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    def get(self, name):
+        return (self.project / name).read_bytes()
+
+    def has(self, name):
+        return os.path.lexists(self.project / name)
+
+    def git(self, *words):
+        done = subprocess.run(["git", *words], cwd=self.project, env=self.env, capture_output=True, check=True)
+        return done.stdout.decode()
+
+    def commit(self):
+        self.git("add", "-A")
+        self.git("commit", "-qm", "Work")
+
+    def keep(self, server):
+        self.servers.append(server)
+        return server
+
+    def settings(self, text):
+        (self.data / "config.toml").write_text(text)
+
+    def model(self, *script, gateway="", top="", kind=Chat):
+        """Starts a scripted model and makes it the default."""
+        server = self.keep(kind(*script))
+        self.settings(f'model = "test/m"\n{top}\n[gateways.test]\nbase_url = "{server.url}/v1"\n{gateway}\n')
+        return server
+
+    def start(self, *words, **how):
+        how = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **how}
+        process = subprocess.Popen([TALOS, *words], cwd=self.cwd, env=self.env, start_new_session=True, **how)
+        self._started.append(process)
+        return process
+
+    def finish(self, process, stdin=None):
+        out, err = (data.decode(errors="replace") for data in process.communicate(stdin, timeout=90))
+        assert "Traceback" not in err, err
+        assert "a bug of its own" not in err, "\n".join(path.read_text() for path in self.data.glob("logs/*"))
+        return Ran(process.returncode, out, err)
+
+    def talos(self, *words, stdin=None, **how):
+        if stdin is not None:
+            how["stdin"] = subprocess.PIPE
+        return self.finish(self.start(*words, **how), stdin)
+
+    def run(self, *flags, prompt="Do it.", mode="bypass", **how):
+        return self.talos("-p", prompt, "--mode", mode, "--output", "json", *flags, **how)
+
+    def results_of(self, *calls, mode="bypass"):
+        """What the model is told for each of these calls."""
+        model = self.model(*calls, "Done.")
+        ran = self.run(mode=mode)
+        assert ran.status == 0, ran
+        return model.results()
+
+    def journal(self):
+        return max(self.data.glob("sessions/*.jsonl"), key=os.path.getmtime)
+
+    def processes(self):
+        """Those started for this user, known by the HOME that nobody else has."""
+        found = []
+        for environ in Path("/proc").glob("[0-9]*/environ"):
+            with contextlib.suppress(OSError):
+                if f"HOME={self.home}".encode() in environ.read_bytes().split(b"\0"):
+                    found.append(int(environ.parent.name))
+        return found
+
+    def close(self):
+        for process in self._started:
+            process.kill()
+            process.wait()
+        for pid in self.processes():
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+        for server in self.servers:
+            server.close()
+        assert not [
+            problem for server in self.servers for problem in (*server.failures, *getattr(server, "invalid", ()))
+        ]
