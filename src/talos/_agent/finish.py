@@ -62,9 +62,10 @@ class Finish:
         if not (net.changes.files or net.uncovered) or (found := verify(last_run(self.journal.events))).current:
             return None
         self._objections["unchecked"] += 1
+        why = f" {found.words}" if found.ran and found.verified == "none" else ""
         return (
-            f"Files changed and nothing has checked them. {found.words} This project's tests seem to run with "
-            f"`{command}`. Run them, or say why not. Then give your whole answer again."
+            f"Nothing has checked your latest changes.{why} This project's tests seem to run with `{command}`. "
+            "Run them, or say why not. Then give your whole answer again."
         )
 
     def _misfit(self, text: str) -> str | None:

@@ -16,6 +16,7 @@ class Verification(NamedTuple):
     verified: Verified
     words: str
     current: bool = False  # A check with a known result ran on the files as they are now.
+    ran: bool = True
 
 
 class _Ended(NamedTuple):
@@ -52,7 +53,7 @@ def verify(run: Sequence[e.Event]) -> Verification:
         elif isinstance(event, e.CommandEnded) and event.job in started:
             ended.append(_Ended(*started[event.job], event))
     if not ended:
-        return Verification("none", "No test, build or lint command ran.")
+        return Verification("none", "No test, build or lint command ran.", ran=False)
     verdict = _judge(ended[-1], saw[ended[-1].event.job] != revision, blind)
     if verdict.verified in ("passed", "stale"):
         newest = {one.command: one for one in ended}

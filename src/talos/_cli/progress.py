@@ -43,6 +43,6 @@ class Progress:
         if event.outcome == "refused":
             return [f"• Refused {event.tool}: {event.reason}"]
         if event.outcome == "failed" and event.text.startswith("Error: "):
-            problem = shorten(event.text.partition("\n")[0], 200)
+            problem = shorten(event.text.partition("\n")[0].partition(" The nearest")[0], 200)
             return [f"    {problem}" if started else f"• {shorten(event.tool, 40)}: {problem}"]
         return []
