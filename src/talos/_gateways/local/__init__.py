@@ -1,0 +1,1 @@
+"""Models on this computer: choosing, downloading and serving them."""
