@@ -47,7 +47,7 @@ def test_cut_anywhere_the_session_goes_on_and_runs_nothing_again(as_user, seed):
 
     async def resume():
         async with live(session, "bypass", attended=False) as opened:
-            opened.send(commands.Prompt("Second words."))
+            await opened.send(commands.Prompt("Second words."))
             return await opened.finished()
 
     for cut in [0, *(end + 1 - rng.choice([0, 1, rng.randrange(40)]) for end in ends)]:
@@ -65,7 +65,7 @@ def test_any_one_damaged_line_is_named_and_the_history_stays_valid(as_user):
 
     async def resume():
         async with live(session, "bypass", attended=False) as opened:
-            opened.send(commands.Prompt("Again."))
+            await opened.send(commands.Prompt("Again."))
             report = await opened.finished()
             return report.answer, [one.text for one in opened.journal.events if isinstance(one, events.Notice)]
 

@@ -10,7 +10,6 @@ from support.user import BUGGY, FIX, READ
 
 from talos._base.errors import UsageError
 from talos._protocol import commands as c
-from talos._protocol import events as e
 
 
 def test_cards_allow_once_deny_with_words_and_always(as_user):
@@ -18,11 +17,11 @@ def test_cards_allow_once_deny_with_words_and_always(as_user):
 
     async def drive():
         async with live() as session:
-            session.send(c.Prompt("Go"))
+            await session.send(c.Prompt("Go"))
             card = await answer(session, "once")
             assert "+    return a + b" in card.diff
             with pytest.raises(UsageError, match="not waiting"):
-                session.send(c.Answer(card.card, "deny"))
+                await session.send(c.Answer(card.card, "deny"))
             assert (await answer(session, "deny", "Not that name")).effects[0].command == "touch no"
             await answer(session, "always")
             return await session.finished()
@@ -37,7 +36,7 @@ def test_what_runs_is_what_was_proposed(as_user):
 
     async def drive():
         async with live() as session:
-            session.send(c.Prompt("Go"))
+            await session.send(c.Prompt("Go"))
             await next_card(session)
             as_user.put("calc.py", BUGGY + "# mine\n")
             await answer(session, "once")
@@ -53,11 +52,11 @@ def test_reads_run_together_so_their_cards_wait_together(as_user):
 
     async def drive():
         async with live() as session:
-            session.send(c.Prompt("Go"))
+            await session.send(c.Prompt("Go"))
             await next_card(session)
             first, second = session.journal.state.cards
-            session.send(c.Answer(second, "once"))
-            session.send(c.Answer(first, "once"))
+            await session.send(c.Answer(second, "once"))
+            await session.send(c.Answer(first, "once"))
             await session.finished()
 
     asyncio.run(drive())
@@ -70,14 +69,14 @@ def test_a_question_steering_and_an_interrupt(as_user):
 
     async def drive():
         async with live() as session:
-            session.send(c.Prompt("Go"))
+            await session.send(c.Prompt("Go"))
             assert (await next_card(session)).options == ("Red", "Blue")
-            session.send(c.Steer("Be brief."))
+            await session.send(c.Steer("Be brief."))
             with pytest.raises(UsageError, match="under way"):
-                session.send(c.Prompt("Another"))
+                await session.send(c.Prompt("Another"))
             await answer(session, "once", "Blue")
             await next_card(session)
-            session.send(c.Interrupt())
+            await session.send(c.Interrupt())
             return await session.finished(), session.journal.state.cards
 
     report, cards = asyncio.run(drive())
@@ -94,18 +93,16 @@ def test_commands_travel_as_json_and_a_late_viewer_misses_nothing(as_user):
     async def drive():
         async with live() as session:
             for line in ('{"type": "slash", "text": "/mode accept-edits"}', '{"type": "prompt", "text": "Go"}'):
-                session.send(msgspec.json.decode(line, type=c.Command))
+                await session.send(msgspec.json.decode(line, type=c.Command))
             await session.finished()
             seen = []
             session.journal.watch(seen.append, since=3)
-            for name in ("help", "cost", "jobs", "model", "undo"):
-                session.send(c.Slash(f"/{name}"))
+            answers = [await session.send(c.Slash(f"/{name}")) for name in ("help", "cost", "jobs", "model", "undo")]
             with pytest.raises(UsageError, match="Did you mean undo"):
-                session.send(c.Slash("/unod"))
-            return seen
+                await session.send(c.Slash("/unod"))
+            return seen, "\n".join(answers)
 
-    seen = asyncio.run(drive())
+    seen, answers = asyncio.run(drive())
     assert [event.seq for event in seen] == list(range(4, len(seen) + 4))
-    answers = "\n".join(event.text for event in seen if isinstance(event, e.Notice))
     assert all(words in answers for words in ("/undo", "tokens in", "No jobs", "test/m", "Reverted calc.py"))
     assert as_user.get("calc.py").decode() == BUGGY

@@ -6,13 +6,13 @@ import contextlib
 from talos._home.folder import Home
 from talos._home.settings import Settings
 from talos._protocol import commands
-from talos._session.opening import open_session
+from talos._session.opening import Wishes, open_session
 
 
 @contextlib.asynccontextmanager
 async def live(session=None, mode="ask", attended=True):
     home = Home()
-    opened = open_session(home, Settings.load(home), session, None, mode, attended)
+    opened = await open_session(home, Settings.load(home), Wishes(session, None, mode, None, attended))
     try:
         await opened.start()
         yield opened
@@ -29,5 +29,5 @@ async def next_card(session):
 
 async def answer(session, choice, text=""):
     card = await next_card(session)
-    session.send(commands.Answer(card.card, choice, text))
+    await session.send(commands.Answer(card.card, choice, text))
     return card

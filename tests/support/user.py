@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -62,6 +63,10 @@ class User:
         self.env = {"PATH": f"{self.programs}:/usr/bin:/bin", "HOME": str(self.home), "LANG": "C.UTF-8"}
         self.env |= {"TALOS_WARM": "off", "TMPDIR": str(self.folder), "GIT_CONFIG_NOSYSTEM": "1"}
         self.servers, self._started = [], []
+        # A port of our own on which nothing listens, so that no test finds a real Ollama.
+        self._closed_port = socket.socket()
+        self._closed_port.bind(("127.0.0.1", 0))
+        self.env["OLLAMA_HOST"] = f"127.0.0.1:{self._closed_port.getsockname()[1]}"
         (self.home / ".gitconfig").write_text("[user]\nname = Test\nemail = test@example.com\n")
         self.put("calc.py", BUGGY)
         self.put("test_calc.py", TEST)
@@ -141,6 +146,7 @@ class User:
         return found
 
     def close(self):
+        self._closed_port.close()
         for process in self._started:
             process.kill()
             process.wait()

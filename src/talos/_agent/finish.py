@@ -9,6 +9,7 @@ from talos._agent.tracker import Tracker
 from talos._agent.verification import verify
 from talos._base.errors import LimitError, TalosError
 from talos._base.words import shorten
+from talos._protocol.events import Noted
 from talos._protocol.messages import Reply
 from talos._protocol.state import last_run
 from talos._protocol.tool import Result
@@ -28,6 +29,12 @@ class Finish:
     answer: str = ""
     _unfinished: str = ""
     _objections: Counter[str] = field(default_factory=Counter)
+
+    def announce(self) -> None:
+        if self.check:
+            self.journal.record(Noted(f"When you stop, Talos runs `{self.check}`, which must pass.", "check"))
+        if self.schema:
+            self.journal.record(Noted(self.schema.request(), "schema"))
 
     async def objection(self, reply: Reply, steps_left: bool) -> str | None:
         """What the model must deal with first. Raises once it has had its chances."""

@@ -1,11 +1,13 @@
-"""What the model sees, as a pure function of the journal. It only grows, and every provider accepts it."""
+"""What the model sees, as a pure function of the journal. It grows until it is compacted, and is always valid."""
 
+import itertools
 import re
 from collections.abc import Sequence
 
 import msgspec
 from msgspec.structs import replace
 
+from talos._agent.sizes import cut_middle, text_tokens, total_tokens
 from talos._protocol import events as e
 from talos._protocol.messages import Call, Json, Message, Reply, ToolMessage, UserMessage
 
@@ -13,6 +15,7 @@ NOTE = "[Talos] "
 _LOST = "The result of this call was lost. It may have run, in whole or in part."
 _NO_REPLY = "(The run ended before I replied.)"
 _NO_PICTURES = "\n[The picture was left out: the model's provider rejected it.]"
+_DROPPED = "[Output dropped to save room.]"
 
 
 def arguments_of(call: Call) -> Json | None:
@@ -22,6 +25,35 @@ def arguments_of(call: Call) -> Json | None:
     except (ValueError, RecursionError):
         return None
     return value if isinstance(value, dict) else None
+
+
+def compacted(messages: Sequence[Message], event: e.Compacted) -> list[Message]:
+    old: Sequence[Message] = messages[: event.keep]
+    if event.opening:
+        kept = itertools.dropwhile(lambda message: not isinstance(message, Reply), messages[event.keep :])
+        old, recent = [UserMessage(event.opening)], list(kept)
+    else:
+        recent = list(messages[event.keep :])
+    return _moved(
+        [*(_shortened(one, None) for one in old), *(_shortened(one, event.cap) if event.cap else one for one in recent)]
+    )
+
+
+def _shortened(message: Message, cap: int | None) -> Message:
+    if not isinstance(message, ToolMessage):
+        return message
+    if cap is None and (len(message.text) > 200 or message.pictures):
+        return replace(message, text=_DROPPED, pictures=())
+    if cap is not None and (len(message.text) > cap or cap < 6000):
+        text = cut_middle(message.text, cap, " to save room; ask for less at once")
+        return replace(
+            message, text=text + "\n[The picture was dropped to save room.]" * bool(message.pictures), pictures=()
+        )
+    return message
+
+
+def _moved(messages: Sequence[Message]) -> list[Message]:
+    return [replace(one, moved=True) if isinstance(one, Reply) and one.native else one for one in messages]
 
 
 class History:
@@ -34,15 +66,33 @@ class History:
         self._notes: list[str] = []
         self._call_ids: set[str] = set()
         self._untried_pictures: list[str] = []
+        self._counted = self._tokens = 0
+        self.fixed_tokens = 0  # Of the system prompt and tools.
+        self.scale = 1.0  # How many tokens the provider last counted for each that we estimated.
+        self.summary = ""
 
     def messages(self) -> list[Message]:
         """As of the newest `Requested`."""
         self._catch_up()
         return self._messages
 
-    def has_unread_words(self) -> bool:
+    def tokens(self) -> int:
+        """Of the whole request, before scaling."""
         self._catch_up()
-        return bool(self._words)
+        return self._count()
+
+    def _count(self) -> int:
+        self._tokens += total_tokens(self._messages[self._counted :])
+        self._counted = len(self._messages)
+        return self.fixed_tokens + self._tokens
+
+    def _start_afresh(self, messages: list[Message]) -> None:
+        self._messages, self._counted, self._tokens = messages, 0, 0
+
+    def unread_words(self) -> int:
+        """How many of the user's messages came after the newest request."""
+        self._catch_up()
+        return len(self._words)
 
     def knows_call(self, call: str) -> bool:
         self._catch_up()
@@ -66,7 +116,16 @@ class History:
                 case e.Requested():
                     self._close_turn()
                 case e.Replied():
+                    if event.usage and self._messages:
+                        self.scale = min(max(event.usage.input / max(self._count(), 1), 1), 3)
                     self._add_reply(event.reply)
+                case e.Configured():
+                    self.fixed_tokens = text_tokens((event.system, event.tools)) + 25 * len(event.tools)
+                case e.Compacted():
+                    self._start_afresh(compacted(self._messages, event))
+                    self.summary = event.summary or self.summary
+                case e.NativesDropped():
+                    self._start_afresh([replace(m, native=None) if isinstance(m, Reply) else m for m in self._messages])
                 case e.PicturesDropped():
                     self._drop(set(event.blobs))
         self._read = len(self._events)
@@ -85,13 +144,13 @@ class History:
         text = "\n\n".join([*self._notes, *words])
         last = self._messages[-1] if self._messages else None
         if text and self._calls and not words and isinstance(last, ToolMessage):
-            self._messages[-1] = replace(last, text=f"{last.text}\n\n{text}")
+            self._messages[-1] = replace(last, note=text)
         elif text:
             # Some chat templates insist that the user and the model take turns.
             new_run = any(isinstance(one, e.RunStarted) for one in self._words)
             if isinstance(last, UserMessage) or (isinstance(last, ToolMessage) and new_run):
                 self._messages.append(Reply(_NO_REPLY))
-            self._messages.append(UserMessage(text))
+            self._messages.append(UserMessage(text, len(words)))
         self._calls, self._results, self._words, self._notes = (), {}, [], []
 
     def _add_reply(self, reply: Reply) -> None:
@@ -108,6 +167,7 @@ class History:
         for index, message in enumerate(self._messages):
             if isinstance(message, ToolMessage) and any(picture.blob in blobs for picture in message.pictures):
                 self._messages[index] = replace(message, text=message.text + _NO_PICTURES, pictures=())
+        self._start_afresh(_moved(self._messages))
         self._untried_pictures = []
 
 

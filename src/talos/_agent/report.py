@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
+from talos._agent.spending import Spending
 from talos._agent.verification import Verified, verify
 from talos._base.paths import relative
 from talos._base.words import shorten, some
 from talos._protocol import events as e
-from talos._protocol.messages import Usage
 
 _COMMANDS_SHOWN = 12
 
@@ -21,6 +21,12 @@ class Command(Struct):
 class Refusal(Struct):
     tool: str
     reason: str
+
+
+class Tokens(Struct, frozen=True):
+    input: int = 0
+    cached: int = 0
+    output: int = 0
 
 
 class Report(Struct, kw_only=True):
@@ -36,8 +42,9 @@ class Report(Struct, kw_only=True):
     verification: str = ""
     refused: tuple[Refusal, ...] = ()
     notes: tuple[str, ...] = ()
-    usage: Usage = Usage()
+    usage: Tokens = Tokens()
     cost_usd: float | None = None
+    spending: str = ""
 
 
 def report_of(run: Sequence[e.Event], session: str, root: str) -> Report:
@@ -45,7 +52,7 @@ def report_of(run: Sequence[e.Event], session: str, root: str) -> Report:
     run = run[: run.index(ended)]
     exits = {event.job: event.exit for event in run if isinstance(event, e.CommandEnded)}
     verification = verify(run)
-    usage, cost = spending(run)
+    spending = Spending(run)
     paths = {*(change.path for change in ended.net.files), *ended.uncovered}
     return Report(
         session=session,
@@ -58,33 +65,20 @@ def report_of(run: Sequence[e.Event], session: str, root: str) -> Report:
         verification=verification.words,
         refused=tuple(Refusal(one.tool, one.reason) for one in run if isinstance(one, e.CallEnded) and one.reason),
         notes=tuple(_notes(run)),
-        usage=usage,
-        cost_usd=cost,
+        usage=Tokens(spending.usage.input, spending.usage.cached, spending.usage.output),
+        cost_usd=spending.cost,
+        spending=str(spending),
     )
-
-
-def spending(events: Sequence[e.Event]) -> tuple[Usage, float | None]:
-    """The cost is None if any reply's is unknown."""
-    replies = [event for event in events if isinstance(event, e.Replied)]
-    costs = [reply.cost_usd for reply in replies if reply.cost_usd is not None]
-    usage = sum((reply.usage for reply in replies if reply.usage), Usage())
-    return usage, round(sum(costs), 12) if replies and len(costs) == len(replies) else None
 
 
 def _notes(run: Sequence[e.Event]) -> list[str]:
     notes = [event.text for event in run if isinstance(event, e.Notice) and event.lasting]
-    if any(isinstance(event, e.Replied) and event.usage is None for event in run):
+    if Spending(run).uncounted:
         notes.append("The gateway gave no token counts for some replies, so the true figures are higher.")
     plan = next((event.items for event in reversed(run) if isinstance(event, e.TodoSet)), [])
     if still_open := [shorten(item.text, 60) for item in plan if not item.done]:
         notes.append(f"Still open in the plan: {'; '.join(still_open)}.")
     return list(dict.fromkeys(notes))
-
-
-def spending_words(usage: Usage, cost: float | None) -> str:
-    cached = f" ({usage.cached:,} cached)" if usage.cached else ""
-    price = "price unknown" if cost is None else "under $0.0001" if 0 < cost < 0.0001 else f"${cost:.4f}"
-    return f"{usage.input:,} tokens in{cached}, {usage.output:,} out; {price}"
 
 
 def render(report: Report) -> str:
@@ -96,7 +90,7 @@ def render(report: Report) -> str:
         "Checked": [report.verification],
         "Refused": list(dict.fromkeys(f"{one.tool}: {one.reason}" for one in report.refused)),
         "Note": list(report.notes),
-        "Used": [spending_words(report.usage, report.cost_usd)],
+        "Used": [report.spending],
         "Session": [f"{report.session}" + "  (`talos undo` reverts the changes)" * bool(report.changed)],
     }
     return "\n".join(

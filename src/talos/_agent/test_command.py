@@ -30,7 +30,13 @@ _SIGNS = (
 _LOCK_FILES = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn"}
 
 
-def detect(files: Files, folder: str) -> str | None:
+def detect(files: Files, cwd: str, root: str) -> str | None:
+    if (command := _in_folder(files, cwd)) or cwd == root:
+        return command
+    return (command := _in_folder(files, root)) and f"cd {os.path.relpath(root, cwd)} && {command}"
+
+
+def _in_folder(files: Files, folder: str) -> str | None:
     names = _names(files, folder)
     for name, pattern, command in _SIGNS:
         if name in names and re.search(pattern, _text(files, os.path.join(folder, name))):

@@ -11,7 +11,9 @@ from talos._agent.report import Report, render
 from talos._cli.arguments import Parser
 from talos._cli.printing import say
 from talos._cli.progress import Progress
+from talos._gateways.gateways import Gateways
 from talos._home.folder import Home
+from talos._home.settings import Settings
 from talos._protocol import commands as c
 from talos._protocol import events as e
 from talos._protocol.messages import Call, Reply, Usage
@@ -63,14 +65,18 @@ def _script() -> list[Reply]:
 
 
 class _ScriptedModel:
-    name = "demo/scripted"
+    name, window, priced = "demo/scripted", 100_000, True
 
     def __init__(self) -> None:
         self._replies = _script()
 
+    async def ready(self) -> None:
+        pass
+
     async def reply(self, request: Request, log: e.Log) -> e.Replied:
         await asyncio.sleep(0.6 if sys.stdout.isatty() else 0)  # Time for a person to read along.
-        return e.Replied(self.name, self._replies.pop(0) if len(self._replies) > 1 else self._replies[0], Usage(), 0.0)
+        reply = self._replies.pop(0) if len(self._replies) > 1 else self._replies[0]
+        return e.Replied(self.name, reply, Usage(), 0.0, "local")
 
     def close(self) -> None:
         pass
@@ -103,21 +109,22 @@ async def _run(folder: str) -> Report:
         with open(path, "w", encoding="utf-8") as file:
             file.write(text)
     os.chmod(os.path.join(programs, "python"), 0o755)
-    model = _ScriptedModel()
     environment = {"PATH": programs + os.pathsep + os.environ.get("PATH", os.defpath), "HOME": folder}
-    records = Records(Home(os.path.join(folder, "data")), project)
-    session = Session(records, Setup(model, lambda _: model, "ask", attended=True, environment=environment))
+    home = Home(os.path.join(folder, "data"))
+    setup = Setup(Gateways(home, Settings.load(home)), _ScriptedModel(), "ask", "default", True, environment)
+    session = Session(Records(home, project), setup)
+    answers = []
 
     def answer_cards(event: e.Event | e.Delta) -> None:
         if isinstance(event, e.CardRaised):
             _show(f"? The gate asks, because {event.reason}. The demo answers for you: allow once.")
-            asyncio.get_running_loop().call_soon(session.send, c.Answer(event.card, "once"))
+            answers.append(asyncio.create_task(session.send(c.Answer(event.card, "once"))))
 
     try:
         session.journal.watch(Progress(_show))
         session.journal.watch(answer_cards)
         await session.start()
-        session.send(c.Prompt(_PROMPT, keep_jobs=False))
+        await session.send(c.Prompt(_PROMPT, keep_jobs=False))
         return await session.finished()
     finally:
         await session.close()

@@ -13,7 +13,7 @@ from talos._base import jsonl
 from talos._base.errors import UsageError
 from talos._base.words import harmless
 from talos._cli.printing import emit, say
-from talos._cli.progress import Progress
+from talos._cli.progress import Progress, compaction_words
 from talos._cli.stdin import piped_text
 from talos._home.folder import Home
 from talos._home.saved import parse_json, read_saved
@@ -22,24 +22,24 @@ from talos._protocol import commands as c
 from talos._protocol import events as e
 from talos._protocol.effects import as_mode
 from talos._protocol.messages import Json
+from talos._protocol.model import as_effort
 from talos._session import slash
-from talos._session.opening import find_session, open_session
-from talos._session.session import Session
+from talos._session.opening import Wishes, find_session, open_session
 
 _EXIT_STATUS: dict[e.Status, int] = {"done": 0, "error": 1, "limit": 3, "interrupted": 130}
 
 
 def run_once(options: argparse.Namespace) -> int:
     mode = None if options.mode is None else as_mode(options.mode)
+    effort = None if options.effort is None else as_effort(options.effort)
     home = Home()
     settings = Settings.load(home)
     for warning in settings.warnings:
         say(warning)
     schema = None if options.json_schema is None else _schema(options.json_schema)
     earlier = find_session(home, options.resume) if options.newest or options.resume is not None else None
-    prompt = c.Prompt(_prompt(options), options.check, options.max_steps, schema, keep_jobs=False)
-    session = open_session(home, settings, earlier, options.model, mode, attended=False)
-    report = asyncio.run(_drive(session, prompt, options.output))
+    prompt = c.Prompt(_prompt(options), options.check, options.max_steps, options.budget, schema, keep_jobs=False)
+    report = asyncio.run(_drive(home, settings, Wishes(earlier, options.model, mode, effort), prompt, options.output))
     print_result(report, options.output)
     if options.output == "text" and report.verification:
         say(f"\n{render(report)}")
@@ -48,7 +48,8 @@ def run_once(options: argparse.Namespace) -> int:
     return _EXIT_STATUS[report.status]
 
 
-async def _drive(session: Session, prompt: c.Prompt, form: str) -> Report:
+async def _drive(home: Home, settings: Settings, wishes: Wishes, prompt: c.Prompt, form: str) -> Report:
+    session = await open_session(home, settings, wishes)
     journal = session.journal
     is_slash = slash.is_command(prompt.text)
 
@@ -56,25 +57,22 @@ async def _drive(session: Session, prompt: c.Prompt, form: str) -> Report:
         try:
             emit(jsonl.line(event))
         except OSError:
-            session.send(c.Interrupt())  # Whoever started the run has left.
+            session.interrupt()  # Whoever started the run has left.
 
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) is not signal.SIG_IGN or number == signal.SIGINT:
-            asyncio.get_running_loop().add_signal_handler(number, session.send, c.Interrupt())
+            asyncio.get_running_loop().add_signal_handler(number, session.interrupt)
     try:
         known = journal.events[-1].seq if journal.state.configured else 0
-        if not is_slash:
-            journal.watch(Progress(say) if form == "text" else _notices, known)
+        journal.watch(Progress(say) if form == "text" and not is_slash else _notices, known)
         if form == "stream-json":
             journal.watch(stream, known)
         await session.start()
         if session.records.cwd != os.path.realpath(os.getcwd()):
             say(f"This session works in {session.records.cwd}.")
         if is_slash:
-            session.send(c.Slash(prompt.text))
-            answer = next(event.text for event in reversed(journal.events) if isinstance(event, e.Notice))
-            return Report(session=session.records.id, status="done", answer=answer)
-        session.send(prompt)
+            return Report(session=session.records.id, status="done", answer=await session.send(c.Slash(prompt.text)))
+        await session.send(prompt)
         return await session.finished()
     finally:
         await session.close()
@@ -83,6 +81,8 @@ async def _drive(session: Session, prompt: c.Prompt, form: str) -> Report:
 def _notices(event: e.Event | e.Delta) -> None:
     if isinstance(event, e.Notice):
         say(event.text)
+    elif isinstance(event, e.Compacted):
+        say(compaction_words(event))
 
 
 def print_result(report: Report, form: str) -> None:

@@ -9,6 +9,7 @@ from talos import __version__
 SUBCOMMANDS = {
     "demo": "Show a whole run on a sample project, with no key",
     "undo": "Revert what a session's last run changed",
+    "models": "List models, pull one to this computer, or sign in to a plan",
     "config": "Show or change a setting",
 }
 

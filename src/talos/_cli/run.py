@@ -6,7 +6,7 @@ import os
 from talos import __version__
 from talos._base.errors import TalosError, UsageError
 from talos._base.words import suggestion
-from talos._cli.arguments import Parser, positive
+from talos._cli.arguments import Parser, dollars, positive
 from talos._cli.main import SUBCOMMANDS
 
 
@@ -24,11 +24,13 @@ def _parser() -> Parser:
     add("-p", "--print", action="store_true", help="do one run: the answer goes to stdout, the rest to stderr")
     add("--model", metavar="GATEWAY/MODEL")
     add("--mode", help="ask (the default), accept-edits, plan or bypass")
+    add("--effort", metavar="LEVEL", help="how hard the model thinks: off, low, medium, high, xhigh or max")
     add("--output", choices=("text", "json", "stream-json"), default="text")
     add("--continue", dest="newest", action="store_true", help="go on with this folder's newest session")
     add("--resume", metavar="ID", help="go on with this session")
     add("--check", metavar="COMMAND", help="end only when this passes; a failure goes back to the model 3 times")
     add("--max-steps", metavar="N", type=positive, help="stop at N model calls")
+    add("--budget", metavar="USD", type=dollars, help="stop once the run has cost this much")
     add("--json-schema", metavar="SCHEMA", help="the answer must be JSON that fits this schema (JSON, or a file)")
     add("--wait-stdin", action="store_true", help="wait for the end of stdin, however slow its producer")
     add("--version", action="version", version=f"talos {__version__} (alpha)")

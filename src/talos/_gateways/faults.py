@@ -1,4 +1,4 @@
-"""Turns a provider's refusal into one line, and says whether to try again."""
+"""Turns a provider's refusal into one line, and says what kind of fault it is."""
 
 import json
 import re
@@ -7,11 +7,31 @@ from collections.abc import Mapping
 from typing import Any
 
 from talos._base.words import shorten
-from talos._protocol.model import ModelError
+from talos._protocol.model import Fault, ModelError
 
 _PASSING = (408, 409, 425, 429)
 _SPENT = re.compile(
-    r"insufficient_quota|enforced_spend_limit_reached|insufficient[_ ](balance|credit)|credit balance", re.I
+    "insufficient_quota|enforced_spend_limit_reached|usage_limit_exceeded|billing_hard_limit"
+    "|insufficient[_ ](balance|credit)|credit balance|specified API usage limits|key limit exceeded",
+    re.I,
+)
+_OVERFLOW = re.compile(
+    "context[_ ](length|window|size|limit)|prompt is too long|input is too long|exceeds the maximum number of tokens"
+    "|too many (input )?tokens|request_too_large|reduce the length|maximum prompt length|token limit",
+    re.I,
+)
+_WINDOW = re.compile(r'(?:maximum context length is|tokens >|"n_ctx":|context size \(|tokens allowed \() ?(\d{4,})')
+_STALE = re.compile(
+    "bound to a different conversation|invalid.{0,30}signature|signature.{0,30}(invalid|not valid)|encrypted[_ ]content",
+    re.I,
+)
+_KEY = re.compile("API[_ ]key[_ ](not valid|invalid)|pass a valid API key", re.I)  # Gemini says so with a 400.
+# The status that an error inside a stream would have had.
+_STATUS_OF = (
+    ("authentication|invalid_api_key|invalid_user", 401),
+    ("permission|not_eligible|route_not_supported", 403),
+    ("rate_limit", 429),
+    ("invalid_|context_length|unsupported_|request_too_large", 400),
 )
 
 
@@ -21,7 +41,14 @@ def from_response(gateway: str, status: int, headers: Mapping[str, str], body: b
         message = _message(json.loads(text))
     except (ValueError, RecursionError):
         message = re.sub(r"<(script|style).*?</\1>|<[^>]*>", " ", text, flags=re.S)
-    return _classify(gateway, status, message, text, _wait(headers))
+    error = _classify(gateway, status, message, text)
+    told = headers.get("x-should-retry")
+    if told == "true" and error.kind in ("rejected", "final"):
+        error.kind = "passing"
+    elif told == "false" and error.kind == "passing":
+        error.kind = "final"
+    error.wait = _wait(headers)
+    return error
 
 
 def from_stream(gateway: str, error: Any) -> ModelError:
@@ -30,31 +57,52 @@ def from_stream(gateway: str, error: Any) -> ModelError:
     status = next((int(str(fields[name])) for name in ("code", "status") if str(fields.get(name)).isdecimal()), 0)
     whole = json.dumps(error)
     if not 400 <= status < 600:
-        status = 401 if "authentication" in whole else 400 if re.search("invalid_|context_length", whole) else 500
-    return _classify(gateway, status, _message(error), whole, None)
+        status = next((code for pattern, code in _STATUS_OF if re.search(pattern, whole)), 500)
+    return _classify(gateway, status, _message(error), whole)
 
 
-def _classify(gateway: str, status: int, message: str, whole: str, wait: float | None) -> ModelError:
+def cut_short(gateway: str) -> ModelError:
+    return ModelError(f"The gateway {gateway} ended its reply early. Try again later.", "passing")
+
+
+def garbled(gateway: str, event: bytes) -> ModelError:
+    problem = f"The gateway {gateway} sent something that is not a model's reply. Check its kind and base_url."
+    return ModelError(problem, "final" if event.lstrip().startswith(b"<") else "passing")
+
+
+def _classify(gateway: str, status: int, message: str, whole: str) -> ModelError:
+    kind, advice = _kind(status, message, whole)
     said = f"The gateway {gateway} answered {status}: {shorten(message, 300).rstrip('.') or 'no reason given'}."
+    window = _WINDOW.search(whole)
+    error = ModelError(f"{said} {advice}".rstrip(), kind, window=int(window[1]) if window else None)
+    error.detail = whole or said
+    return error
+
+
+def _kind(status: int, message: str, whole: str) -> tuple[Fault, str]:
     if status == 402 or _SPENT.search(whole):
-        return ModelError(f"{said} Its account has no credit left: add some, or use another.", "final")
-    if status in (401, 403):
-        return ModelError(f"{said} Check its API key.", "final")
+        return "spent", "Its account has no credit left: add some, or use another."
+    if status == 401 or _KEY.search(whole):
+        return "key", "Check its API key."
+    if status == 403:
+        return "final", "Check that its key or plan may use this model."
+    if status == 413 or (status != 429 and _OVERFLOW.search(whole)):
+        return "overflow", ""
     if status == 404 and "image" not in message:
-        return ModelError(f"{said} Check the model's name and base_url, which often ends in /v1.", "final")
+        return "final", "Check the model's name, and base_url, which often ends in /v1."
     if 300 <= status < 400:
-        return ModelError(f"{said} Set base_url to the address that it redirects to.", "final")
+        return "final", "Set base_url to the address that it redirects to."
     # llama-server reports a picture that it cannot take as a 500.
     if status in _PASSING or (status >= 500 and "image" not in message):
-        return ModelError(f"{said} Try again later.", "passing", wait)
-    return ModelError(said, "rejected")
+        return "passing", "Try again later."
+    return "stale" if _STALE.search(whole) else "rejected", ""
 
 
 def _message(value: Any) -> str:
     if isinstance(value, list) and value:
         return _message(value[0])
     if isinstance(value, dict):
-        for name in ("error", "message", "detail"):
+        for name in ("error", "message", "detail", "code"):
             if value.get(name):
                 return _message(value[name])
     return value if isinstance(value, str) else json.dumps(value)
@@ -64,9 +112,11 @@ def _wait(headers: Mapping[str, str]) -> float | None:
     for name, scale in (("retry-after-ms", 1000), ("retry-after", 1)):
         if re.fullmatch(r"\d+(\.\d+)?", value := headers.get(name, "").strip()):
             return float(value) / scale
+    if not value:
+        return None
     from email.utils import parsedate_to_datetime
 
     try:
-        return max(0.0, parsedate_to_datetime(headers.get("retry-after", "")).timestamp() - time.time())
+        return max(0.0, parsedate_to_datetime(value).timestamp() - time.time())
     except ValueError:
         return None

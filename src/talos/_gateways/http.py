@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import json
 import os
 import socket
 import threading
@@ -103,6 +104,15 @@ class Client:
             yield response
         finally:
             response.abandon()
+
+    async def json(self, url: str, headers: Mapping[str, str], body: bytes | None = None) -> tuple[int, Any]:
+        """A small request. The value is None unless the answer is JSON."""
+        async with self.request(url, headers, body) as response:
+            data = await response.whole()
+        try:
+            return response.status, json.loads(data)
+        except (ValueError, RecursionError):
+            return response.status, None
 
     def _exchange(
         self, manager: urllib3.PoolManager, response: Response, url: str, headers: Mapping[str, str], body: bytes | None

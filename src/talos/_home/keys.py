@@ -5,17 +5,12 @@ import os
 from talos._base.errors import UsageError
 from talos._home.folder import Home
 from talos._home.saved import parse_json, read_saved
-from talos._home.settings import Settings
 
 
-def key_variables(settings: Settings) -> set[str]:
-    """The environment variables that hold gateways' keys. Commands do not get them."""
-    return {gateway.api_key_env for gateway in settings.values.gateways.values() if gateway.api_key_env}
-
-
-def find_key(home: Home, gateway: str, variable: str | None) -> str | None:
-    """From the variable, else from keys.json. None means that the gateway is used without one."""
-    key = (os.environ.get(variable, "").strip() if variable else "") or _stored(home).get(gateway, "").strip()
+def find_key(home: Home, gateway: str, variable: str | None, usual: str = "") -> str | None:
+    """From the variable that the settings name, else from keys.json, else from the provider's usual variable."""
+    key = os.environ.get(variable or "", "").strip() or _stored(home).get(gateway, "").strip()
+    key = key or ("" if variable else os.environ.get(usual, "").strip())
     if variable and not key:
         named = variable if variable.isidentifier() and variable.isupper() else "that api_key_env names"
         raise UsageError(f"The gateway {gateway} has no key: the variable {named} is not set. Export it and try again.")

@@ -23,15 +23,18 @@ class Price(Struct, frozen=True):
     input: Dollars
     output: Dollars
     cached: Dollars | None = None
+    cache_write: Dollars | None = None
 
 
 class Gateway(Struct, frozen=True):
-    kind: str = "openai-compatible"
+    kind: str | None = None
     base_url: str | None = None
     api_key_env: str | None = None
     context_window: Annotated[int, Meta(gt=0)] | None = None
     price: Price | None = None
     stall_seconds: Annotated[float, Meta(gt=0, le=86_400)] = 120
+    fallback: str | None = None
+    echo_reasoning: bool | None = None
 
 
 class ToolSettings(Struct, frozen=True):
@@ -41,6 +44,7 @@ class ToolSettings(Struct, frozen=True):
 class Values(Struct, frozen=True):
     model: str | None = None
     mode: str = "ask"
+    effort: str = "default"
     gateways: dict[str, Gateway] = {}
     tools: ToolSettings = ToolSettings()
 

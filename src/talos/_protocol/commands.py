@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from talos._protocol.effects import Mode
 from talos._protocol.events import Choice
-from talos._protocol.messages import Json
+from talos._protocol.messages import Effort, Json
 
 
 class _Command(Struct, frozen=True, omit_defaults=True, tag_field="type", tag=str.lower):
@@ -17,6 +17,7 @@ class Prompt(_Command, frozen=True):
     text: str
     check: str | None = None
     max_steps: int | None = None
+    budget: float | None = None
     schema: Json | None = None
     keep_jobs: bool = True  # False if the session ends with this run.
 
@@ -40,6 +41,7 @@ class Interrupt(_Command, frozen=True):
 class Switch(_Command, frozen=True):
     model: str | None = None
     mode: Mode | None = None
+    effort: Effort | None = None
 
 
 class Slash(_Command, frozen=True):

@@ -7,7 +7,7 @@ from typing import Literal, Protocol
 from msgspec import Struct
 
 from talos._protocol.effects import Effect, Mode, Rule
-from talos._protocol.messages import Picture, Reply, ToolSpec, Usage
+from talos._protocol.messages import Billing, Effort, Picture, Reply, ToolSpec, Usage
 
 FORMAT = 1
 Status = Literal["done", "error", "limit", "interrupted"]
@@ -75,6 +75,10 @@ class ModeChosen(_Event):
     mode: Mode
 
 
+class EffortChosen(_Event):
+    effort: Effort
+
+
 class RunStarted(_Event):
     prompt: str
     check: str | None = None
@@ -90,6 +94,7 @@ class Noted(_Event):
     """Talos's own words to the model."""
 
     text: str
+    topic: str = ""  # The newest note on a topic survives compaction. "check" and "schema" end with their run.
 
 
 class Notice(_Event):
@@ -114,6 +119,39 @@ class Replied(_Event):
     reply: Reply
     usage: Usage | None = None
     cost_usd: float | None = None
+    billing: Billing = "metered"
+
+
+class Spent(_Event):
+    """A model call whose reply is not part of the conversation."""
+
+    model: str
+    purpose: str
+    usage: Usage | None = None
+    cost_usd: float | None = None
+    billing: Billing = "metered"
+
+
+class Compacted(_Event):
+    """The history starts afresh. Positions count the model's messages, as of this event."""
+
+    before: int  # Tokens, estimated.
+    after: int
+    keep: int  # Messages from here on stay. Earlier ones give way to `opening`, or else lose their tool output.
+    opening: str = ""
+    summary: str = ""
+    cap: int | None = None  # Tool output that stays is cut to this many characters.
+
+
+class WindowLearnt(_Event):
+    """The provider turned a request down as too large."""
+
+    model: str
+    tokens: int
+
+
+class NativesDropped(_Event):
+    """The provider no longer takes its own signed parts back, so requests leave out those so far."""
 
 
 class PicturesDropped(_Event):
@@ -231,7 +269,8 @@ Event = (
     SessionStarted | Configured | ModelChosen | ModeChosen | RunStarted | Steered | Noted | Notice | InstructionsRead
     | Replied | PicturesDropped | CardRaised | CardAnswered | CallStarted | CallEnded | TodoSet | FileSeen
     | FilesChanging | FilesUnchanged | CommandStarted | CommandEnded | JobEnded | Checkpointed | TreeSeen | RunEnded
-    | UndoStarted | UndoEnded | Requested | ToolsChosen
+    | UndoStarted | UndoEnded | Requested | ToolsChosen | EffortChosen | Spent | Compacted | WindowLearnt
+    | NativesDropped
 )  # fmt: skip
 
 

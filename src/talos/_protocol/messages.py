@@ -3,9 +3,12 @@
 from typing import Any, Literal
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
 Json = dict[str, Any]
 Stop = Literal["end", "length", "refusal", "interrupted"]
+Billing = Literal["metered", "plan", "local"]
+Effort = Literal["default", "off", "low", "medium", "high", "xhigh", "max"]
 
 
 class Picture(Struct, frozen=True):
@@ -19,13 +22,14 @@ class Call(Struct, frozen=True):
     arguments: str  # As the model wrote them, so not always JSON.
 
 
-class Usage(Struct, frozen=True):
-    input: int = 0  # Includes `cached`.
+class Usage(Struct, frozen=True, omit_defaults=True):
+    input: int = 0  # Includes `cached` and `written`.
     cached: int = 0
     output: int = 0
+    written: int = 0  # Put into the provider's cache.
 
     def __add__(self, other: "Usage") -> "Usage":
-        return Usage(self.input + other.input, self.cached + other.cached, self.output + other.output)
+        return Usage(*(mine + theirs for mine, theirs in zip(astuple(self), astuple(other), strict=True)))
 
 
 class ToolSpec(Struct, frozen=True):
@@ -36,6 +40,7 @@ class ToolSpec(Struct, frozen=True):
 
 class UserMessage(Struct, frozen=True):
     text: str
+    words: int = 0  # How many of the user's own messages it holds.
 
 
 class Reply(Struct, frozen=True, omit_defaults=True):
@@ -43,6 +48,9 @@ class Reply(Struct, frozen=True, omit_defaults=True):
     calls: tuple[Call, ...] = ()
     reasoning: str = ""
     stop: Stop = "end"
+    origin: str = ""  # GATEWAY/MODEL. Only that gets `native` back.
+    native: Any = None  # The provider's own parts, such as signed reasoning.
+    moved: bool = False  # What came before it has changed, so a signature over that no longer holds.
 
 
 class ToolMessage(Struct, frozen=True):
@@ -50,6 +58,11 @@ class ToolMessage(Struct, frozen=True):
     text: str
     failed: bool = False
     pictures: tuple[Picture, ...] = ()
+    note: str = ""  # Talos's own words that came with it. They stay when the output is dropped.
+
+    @property
+    def content(self) -> str:
+        return f"{self.text}\n\n{self.note}" if self.note else self.text
 
 
 Message = UserMessage | Reply | ToolMessage

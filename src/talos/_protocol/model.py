@@ -1,29 +1,63 @@
 """The seam between the loop and a provider."""
 
 from collections.abc import Callable, Sequence
-from typing import Literal, NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol, get_args
 
-from talos._base.errors import TalosError
+from talos._base.errors import TalosError, UsageError
+from talos._base.words import shorten
 from talos._protocol.events import Log, Replied
-from talos._protocol.messages import Message, ToolSpec
+from talos._protocol.messages import Effort, Message, ToolSpec
+
+EFFORTS: tuple[Effort, ...] = get_args(Effort)
+Fault = Literal[
+    "passing",  # Worth another attempt.
+    "spent",  # The account has no credit or quota left.
+    "key",  # The key or token is not accepted.
+    "overflow",  # The request is too large for the window.
+    "stale",  # The provider no longer accepts its own signed parts.
+    "rejected",  # Something else about the request.
+    "final",
+]
+
+
+def as_effort(name: str) -> Effort:
+    for effort in EFFORTS:
+        if effort == {"none": "off", "minimal": "low"}.get(name, name):
+            return effort
+    raise UsageError(f"There is no effort {shorten(name)}. Choose one of: {', '.join(EFFORTS)}.")
 
 
 class Request(NamedTuple):
     system: str
     tools: Sequence[ToolSpec]
     messages: Sequence[Message]
-    picture_bytes: Callable[[str], bytes | None]
+    picture_bytes: Callable[[str], bytes | None] = lambda _: None
+    effort: Effort = "default"
+    tokens: int = 0  # An estimate of its size.
+    aside: str = ""  # The purpose of a request that is not part of the conversation. Its reply is not shown.
+    priced: bool = False  # A budget is set, so no account with an unknown price may take it.
 
 
 class ModelError(TalosError):
-    def __init__(self, message: str, kind: Literal["passing", "rejected", "final"], wait: float | None = None) -> None:
-        """`passing` is worth another attempt, after `wait` seconds if given. `rejected` blames the request."""
+    def __init__(self, message: str, kind: Fault, wait: float | None = None, window: int | None = None) -> None:
         super().__init__(message)
-        self.kind, self.wait = kind, wait
+        self.kind, self.wait, self.window = kind, wait, window
+        self.detail = ""  # The provider's whole answer.
 
 
 class Model(Protocol):
-    name: str
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def window(self) -> int: ...
+
+    @property
+    def priced(self) -> bool:
+        """Whether its cost can be known."""
+
+    async def ready(self) -> None:
+        """Learns about the model, and raises UsageError if it cannot drive a session."""
 
     async def reply(self, request: Request, log: Log) -> Replied:
         """Streams one reply, passing deltas to the log. The caller records the result."""

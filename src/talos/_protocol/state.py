@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from talos._protocol import events as e
 from talos._protocol.effects import Mode, Rule
+from talos._protocol.messages import Effort
 
 
 class State:
@@ -11,6 +12,8 @@ class State:
         self.configured: e.Configured | None = None
         self.model: str | None = None
         self.mode: Mode = "ask"
+        self.effort: Effort | None = None
+        self.windows: dict[str, int] = {}
         self.tools: list[str] | None = None
         self.running = False
         self.todo: list[e.Todo] = []
@@ -19,6 +22,8 @@ class State:
         self.cards: dict[str, e.CardRaised] = {}  # Those that wait, oldest first.
         self.rules: list[Rule] = []
         self.last_job = 0
+        self.words: list[str] = []  # All that the user has said.
+        self.standing: dict[str, str] = {}  # The notes that survive compaction, by topic.
 
     def apply(self, event: e.Event) -> None:
         match event:
@@ -29,19 +34,31 @@ class State:
                 self.model = event.model
             case e.ModeChosen():
                 self.mode = event.mode
+            case e.EffortChosen():
+                self.effort = event.effort
+            case e.WindowLearnt():
+                self.windows[event.model] = event.tokens
             case e.ToolsChosen():
                 self.tools = event.names
             case e.RunStarted():
                 self.running = True
+                self.words.append(event.prompt)
+            case e.Steered():
+                self.words.append(event.text)
+            case e.Noted() if event.topic:
+                self.standing[event.topic] = event.text
             case e.RunEnded():
                 self.running = False
                 self.cards.clear()
+                self.standing.pop("check", None)
+                self.standing.pop("schema", None)
             case e.TodoSet():
                 self.todo = event.items
             case e.FileSeen():
                 self.seen[event.path] = event.blob
             case e.InstructionsRead():
                 self.instructions[event.path] = event.hash
+                self.standing[event.path] = event.text
             case e.CardRaised():
                 self.cards[event.card] = event
             case e.CardAnswered():

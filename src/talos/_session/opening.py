@@ -1,20 +1,35 @@
 """From the settings and the caller's wishes to a session that is ready."""
 
 import os
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
 
 from talos._base.errors import UsageError
 from talos._base.paths import project_root
 from talos._base.words import shorten, suggestion
-from talos._gateways.gateway import open_model
+from talos._gateways.chain import Chain
+from talos._gateways.gateways import Gateways
 from talos._home.folder import Home
-from talos._home.keys import key_variables
 from talos._home.settings import Settings
 from talos._protocol.effects import Mode, as_mode
-from talos._protocol.model import Model
+from talos._protocol.messages import Effort
+from talos._protocol.model import as_effort
 from talos._session.records import Records
 from talos._session.session import Session, Setup
 from talos._store import sessions
 from talos._tools.builtin import NAMES
+
+T = TypeVar("T")
+
+
+class Wishes(NamedTuple):
+    """What the caller asks for. The session's own last choice, then the settings, fill in the rest."""
+
+    session: str | None = None
+    model: str | None = None
+    mode: Mode | None = None
+    effort: Effort | None = None
+    attended: bool = False
 
 
 def working_folder() -> str:
@@ -32,43 +47,42 @@ def find_session(home: Home, name: str | None) -> str:
     return sessions.newest(home, cwd, project_root(cwd))
 
 
-def open_session(
-    home: Home, settings: Settings, session: str | None, model: str | None, mode: Mode | None, attended: bool
-) -> Session:
-    """A wrong setting is found before a new session leaves anything on disk."""
-    mode = mode or _default_mode(settings)
-    disabled, cwd = _disabled_tools(settings), working_folder()
-    hidden = key_variables(settings)
+async def open_session(home: Home, settings: Settings, wishes: Wishes) -> Session:
+    check_settings(settings)
+    values, gateways = settings.values, Gateways(home, settings)
+    hidden = gateways.key_variables()
     environment = {name: value for name, value in os.environ.items() if name not in hidden}
-
-    def model_named(name: str | None) -> Model:
+    records = Records(home, working_folder(), wishes.session)
+    try:
+        state = records.journal.state
+        name = wishes.model or state.model or values.model
         if not name:
-            raise UsageError(
-                f"No model is set. Give --model GATEWAY/MODEL, or set one in {settings.path} (see the README)."
-            )
-        return open_model(name, settings, home)
+            from talos._gateways.survey import default_model
 
-    chosen = None if session else model_named(model or settings.values.model)
-    records = Records(home, cwd, session)
-    try:
-        chosen = chosen or model_named(model or records.journal.state.model or settings.values.model)
-        opened = Session(records, Setup(chosen, model_named, mode, attended, environment, disabled))
+            name = await default_model(gateways)
+        model = Chain(gateways, name)
+        await model.ready()
+        mode, effort = wishes.mode or as_mode(values.mode), wishes.effort or state.effort or as_effort(values.effort)
+        return Session(
+            records, Setup(gateways, model, mode, effort, wishes.attended, environment, values.tools.disabled)
+        )
     except BaseException:
-        records.journal.close()
+        records.close()
         raise
-    return opened
 
 
-def _default_mode(settings: Settings) -> Mode:
-    try:
-        return as_mode(settings.values.mode)
-    except UsageError as error:
-        raise settings.error(("mode",), str(error)) from None
-
-
-def _disabled_tools(settings: Settings) -> tuple[str, ...]:
+def check_settings(settings: Settings) -> None:
+    """The values that only the floors above the data folder can judge."""
+    _checked(settings, "mode", as_mode)
+    _checked(settings, "effort", as_effort)
     for name in settings.values.tools.disabled:
         if name not in NAMES:
             hint = suggestion(name, NAMES) or f" The tools are: {', '.join(NAMES)}."
             raise settings.error(("tools", "disabled"), f"there is no tool {shorten(name)}.{hint}")
-    return settings.values.tools.disabled
+
+
+def _checked(settings: Settings, key: str, read: Callable[[str], T]) -> T:
+    try:
+        return read(getattr(settings.values, key))
+    except UsageError as error:
+        raise settings.error((key,), str(error)) from None

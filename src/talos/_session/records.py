@@ -1,5 +1,6 @@
 """A session's files, opened for writing, with whatever a crash left open brought to a close."""
 
+import contextlib
 import os
 
 from talos._agent.calls import close_open_calls
@@ -24,6 +25,7 @@ class Records:
         """Without a session's id, starts a new one in `cwd`."""
         self.home, self.id = home, session or sessions.new_id()
         home.make("sessions")
+        self._new = session is None
         self.journal = Journal(sessions.path_of(home, self.id), create=session is None)
         try:
             header = next((one for one in self.journal.events if isinstance(one, e.SessionStarted)), None)
@@ -34,6 +36,13 @@ class Records:
             raise
         self.cwd, self.root = header.cwd, header.root
         self.objects, self.blobs = Objects(home, self.root), Blobs(home, self.id)
+
+    def close(self) -> None:
+        """A new session in which nothing was asked is not kept, or it would hide the one before it."""
+        if self._new and not self.journal.state.words:
+            with contextlib.suppress(OSError):
+                os.unlink(self.journal.path)
+        self.journal.close()
 
     def require_folder(self) -> None:
         if not os.path.isdir(self.cwd):

@@ -27,8 +27,13 @@ class Workspace:
     objects: Objects
     blobs: Blobs
     searchable: Callable[[str], bool]  # Whether a search that was allowed may look into this file.
+    window: Callable[[], int]
     enabled: set[str] = field(default_factory=set)
-    page: int = PAGE_CHARACTERS  # The most that one result should hold.
+
+    @property
+    def page(self) -> int:
+        """The most characters that one result should hold. That is a sixth of a small window."""
+        return min(PAGE_CHARACTERS, self.window() * 2 // 3)
 
     def real(self, path: str, follow_last: bool = True) -> str:
         if not path or "\0" in path:

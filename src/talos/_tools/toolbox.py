@@ -34,6 +34,9 @@ class Toolbox:
             specs.append(ToolSpec(DISPATCHER, description, schema_of(_Dispatch)))
         return specs
 
+    def names(self) -> list[str]:
+        return list(self._tools)
+
     def only_reads(self, name: str) -> bool:
         return name in self._tools and self._tools[name].only_reads
 

@@ -1,7 +1,21 @@
 """Cuts a streamed body into its JSON events."""
 
 
-class Framing:
+class Lines:
+    """One JSON event a line."""
+
+    def __init__(self) -> None:
+        self._rest = b""
+
+    def feed(self, piece: bytes) -> list[bytes]:
+        *lines, self._rest = (self._rest + piece).split(b"\n")
+        return [line for line in lines if line.strip()]
+
+    def finish(self) -> list[bytes]:
+        return self.feed(b"\n")
+
+
+class Events:
     """Reads server-sent events, and also one JSON document from a server that does not stream."""
 
     def __init__(self) -> None:

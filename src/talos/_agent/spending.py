@@ -1,0 +1,61 @@
+"""Tokens and dollars."""
+
+from collections.abc import Sequence
+
+from talos._base.errors import LimitError
+from talos._protocol import events as e
+from talos._protocol.messages import Billing, Usage
+
+
+class Spending:
+    """A running total of the events from `start` on."""
+
+    def __init__(self, events: Sequence[e.Event], start: int = 0) -> None:
+        self._events, self._read = events, start
+        self.usage = Usage()
+        self.known_cost = 0.0
+        self.unpriced = self.uncounted = False
+        self.billing: set[Billing] = set()
+        self.update()
+
+    def update(self) -> "Spending":
+        for event in self._events[self._read :]:
+            if isinstance(event, e.Replied | e.Spent):
+                self.usage += event.usage or Usage()
+                self.known_cost += event.cost_usd or 0
+                self.unpriced |= event.cost_usd is None
+                self.uncounted |= event.usage is None
+                self.billing.add(event.billing)
+        self._read = len(self._events)
+        return self
+
+    @property
+    def cost(self) -> float | None:
+        return None if self.unpriced or not self.billing else round(self.known_cost, 12)
+
+    @property
+    def price(self) -> str:
+        """Unknown is never shown as zero."""
+        amount = "under $0.0001" if 0 < self.known_cost < 0.0001 else f"${self.known_cost:.4f}"
+        if self.unpriced:
+            amount = f"${self.known_cost:.4f}, and a part with price unknown" if self.known_cost else "price unknown"
+        words = {"metered": amount, "plan": "on your plan", "local": "free, local"}
+        return " + ".join(text for billing, text in words.items() if billing in self.billing) or "no reply came"
+
+    def __str__(self) -> str:
+        usage = self.usage
+        cache = [
+            f"{number:,} {what}"
+            for number, what in ((usage.cached, "cached"), (usage.written, "written to cache"))
+            if number
+        ]
+        detail = f" ({', '.join(cache)})" if cache else ""
+        return f"{usage.input:,} tokens in{detail}, {usage.output:,} out; {self.price}"
+
+    def require_within(self, budget: float | None) -> None:
+        if budget is None:
+            return
+        if self.update().unpriced:
+            raise LimitError("Stopped: a reply came with no token counts or price, so --budget cannot be kept.")
+        if self.known_cost >= budget - 1e-12:
+            raise LimitError(f"Stopped at the budget of ${budget:g}, with {self.price} spent. Go on with --continue.")

@@ -1,0 +1,122 @@
+"""The user's gateways: those in the settings, and those that need none."""
+
+import os
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+from talos import __version__
+from talos._base.errors import UsageError
+from talos._base.words import shorten, some, suggestion
+from talos._gateways.kinds import BUILT_IN, KINDS, Kind
+from talos._home import settings as schema
+from talos._home.folder import Home
+from talos._home.keys import find_key
+from talos._home.settings import Settings
+
+ANTHROPIC_VERSION = "2026-10-21"
+
+
+class Gateway(NamedTuple):
+    name: str
+    kind_name: str
+    config: schema.Gateway
+    base_url: str  # Empty where Talos runs the server itself.
+    query: str = ""
+
+    @property
+    def kind(self) -> Kind:
+        return KINDS[self.kind_name]
+
+    def url(self, path: str) -> str:
+        return f"{self.base_url}{path}{self.query}"
+
+    def headers(self, key: str | None) -> dict[str, str]:
+        headers = {"content-type": "application/json", "user-agent": f"talos/{__version__}"}
+        if self.kind.wire == "messages":
+            return headers | {"anthropic-version": ANTHROPIC_VERSION} | ({"x-api-key": key} if key else {})
+        return headers | ({"authorization": f"Bearer {key}"} if key else {})
+
+    def as_ollama(self) -> "Gateway":
+        return self._replace(kind_name="ollama", base_url=self.base_url.removesuffix("/v1"))
+
+    def same_provider(self, other: "Gateway") -> bool:
+        """A server of one's own is a provider of its own, even on the same host."""
+        if self.kind_name != other.kind_name or self.kind.billing != "metered":
+            return False
+        if self.kind.base_url:
+            return urlsplit(self.base_url).hostname == urlsplit(other.base_url).hostname
+        return self.base_url == other.base_url
+
+
+class Gateways:
+    def __init__(self, home: Home, settings: Settings) -> None:
+        self.home, self.settings = home, settings
+        self._configured = settings.values.gateways
+
+    def split(self, name: str) -> tuple[Gateway, str]:
+        gateway, _, model = name.strip().partition("/")
+        if not model:
+            example = f"{next(iter(self._configured), 'anthropic')}/{shorten(gateway) or 'MODEL'}"
+            raise UsageError(f"A model is named GATEWAY/MODEL, as in {example}. `talos models` lists them.")
+        return self.named(gateway), model
+
+    def named(self, name: str) -> Gateway:
+        if name not in self._configured and name not in BUILT_IN:
+            known = list(dict.fromkeys([*self._configured, *BUILT_IN]))
+            hint = (
+                suggestion(name, known) or f" Add [gateways.{shorten(name)}] there, or use one of: {some(known, 12)}."
+            )
+            raise UsageError(f"There is no gateway {shorten(name)} in {self.settings.path}.{hint}")
+        config = self._configured.get(name) or schema.Gateway()
+        kind_name = config.kind or (BUILT_IN[name] if name in BUILT_IN and not config.base_url else "openai-compatible")
+        if kind_name not in KINDS:
+            problem = f"there is no kind of gateway called {shorten(kind_name)}. Use one of: {', '.join(KINDS)}."
+            raise self.settings.error(("gateways", name, "kind"), problem)
+        kind = KINDS[kind_name]
+        url = (config.base_url or (name in BUILT_IN and _from_variable(kind)) or kind.base_url).strip()
+        if not _is_address(url) and (url or kind_name != "llama.cpp"):
+            problem = f'the gateway {name} has no valid base_url. Give it one such as "http://127.0.0.1:8080/v1".'
+            raise self.settings.error(("gateways", name, "base_url"), problem)
+        base, mark, query = url.partition("?")
+        base = base.rstrip("/").removesuffix("/chat/completions")
+        if kind.wire in ("messages", "ollama"):
+            base = base.removesuffix("/v1").removesuffix("/api" if kind.wire == "ollama" else "")
+        elif kind_name == "llama.cpp" and base:
+            base = base.removesuffix("/v1") + "/v1"
+        gateway = Gateway(name, kind_name, config, base, mark + query)
+        return gateway.as_ollama() if kind_name == "openai-compatible" and base.endswith(":11434/v1") else gateway
+
+    def key(self, gateway: Gateway) -> str | None:
+        usual = gateway.kind.key_variable
+        key = find_key(self.home, gateway.name, gateway.config.api_key_env, usual)
+        if key is None and usual and gateway.base_url == gateway.kind.base_url:
+            raise UsageError(f"The gateway {gateway.name} has no key. Set {usual}, or put one in {self.home.keys}.")
+        return key
+
+    def configured(self) -> list[str]:
+        return list(self._configured)
+
+    def with_keys(self) -> list[str]:
+        """The built-in gateways whose key is at hand."""
+        variables = {name: KINDS[kind].key_variable for name, kind in BUILT_IN.items() if name not in self._configured}
+        return [name for name, variable in variables.items() if variable and find_key(self.home, name, None, variable)]
+
+    def key_variables(self) -> set[str]:
+        """Commands do not get these."""
+        named = {config.api_key_env or "" for config in self._configured.values()}
+        return (named | {kind.key_variable for kind in KINDS.values()}) - {""}
+
+
+def _from_variable(kind: Kind) -> str:
+    value = os.environ.get(kind.url_variable, "").strip()
+    if value and "://" not in value:  # OLLAMA_HOST is often a bare host.
+        return f"http://{value if ':' in value else value + ':11434'}".replace("//0.0.0.0:", "//127.0.0.1:")
+    return value
+
+
+def _is_address(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
