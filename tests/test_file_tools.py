@@ -28,6 +28,7 @@ def edit(old, new, **more):
         ("é=1\r\n".encode("utf-16"), "é=1", "é=2\nb", "é=2\r\nb\r\n".encode("utf-16")),
         ("x=1\n".encode("utf-16-be"), "1", "2", "x=2\n".encode("utf-16-be")),
         (JAPANESE.encode("shift_jis"), "住所", "電話", JAPANESE.replace("住所", "電話").encode("shift_jis")),
+        (b"# coding: latin-1\nx\n", "x", "é", b"# coding: latin-1\n\xe9\n"),
         (b"\tgo()\n", "    go()", "    go()\n    if x:\n        stop()", b"\tgo()\n\tif x:\n\t\tstop()\n"),
         ("say(“hi”, 1)\n".encode(), 'say("hi", 1)', 'say("hi", 2)', "say(“hi”, 2)\n".encode()),
         (b"x = 'a'\ny = 1\n", 'x = "a"\ny = 1', 'x = "a"\ny = 2', b"x = 'a'\ny = 2\n"),
@@ -64,6 +65,11 @@ def test_replace_all_and_further_edits_without_reading_again(user):
     user.put("f.txt", "x x x\n")
     results = user.results_of(READ_IT, edit("x", "y", replace_all=True), edit("y y y", "z"))
     assert ("3 places" in results[1], user.get("f.txt")) == (True, b"z\n")
+
+
+def test_replace_all_on_every_other_line_of_a_long_file(user):
+    user.put("f.txt", "".join(f"{n},{'ab'[n % 2]}\n" for n in range(200_000)))
+    assert "100,000 places" in user.results_of(READ_IT, edit(",a", ",c", replace_all=True))[1]
 
 
 def test_overwriting_keeps_the_mark_the_encoding_and_line_ends(user):

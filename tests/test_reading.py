@@ -115,6 +115,8 @@ def test_search_honours_ignore_files(user, search):
     assert search(pattern="needle").split("\n")[::2] == [".hidden", "src/deep/made.py", "src/keep.log"]
     assert search(path="src", glob="*.{py,log}") == "src/deep/made.py\nsrc/keep.log"
     assert search(pattern="needle", path="build/a.py") == "build/a.py\n1\tneedle"
+    user.git("add", "-f", "src/a.log")
+    assert search(glob="a.*") == "src/a.log"
     shutil.rmtree(user.project / ".git")
     assert "build" not in search()
 

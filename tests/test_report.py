@@ -25,6 +25,10 @@ BREAK = "echo 'add = None' >> calc.py"
         ([READ, FIX, sh(f"{TESTS} && {BREAK}")], "stale", "before the last change"),
         ([sh(f"echo 'def add(a, b): return a + b' > calc.py && {TESTS} > log.txt")], "passed", "nothing changed"),
         ([RUN_TESTS, sh("python3 -m py_compile calc.py")], "passed", f"Earlier, `{TESTS}` failed"),
+        ([RUN_TESTS, sh(f"{TESTS} -ksomething; true"), sh("python3 -m py_compile calc.py")], "passed", "Earlier"),
+        ([use("write", path="test.sh", content=BREAK), sh("sh test.sh")], "stale", "before the last change"),
+        ([READ, FIX, sh("truncate -s 60000000 big"), RUN_TESTS, sh("echo >> big")], "stale", "before the last change"),
+        ([sh(f"test -d venv || exit 0; {TESTS}")], "none", "an earlier `exit`"),
         ([sh(f"sleep 600; {TESTS}", background=True)], "none", "did not finish"),
     ],
 )
@@ -82,7 +86,7 @@ def test_these_hide_the_result(command):
     "command",
     [
         "ls tests", "echo pytest", "cat test_x.py", "grep -r pytest .", "pip install pytest", "npm install jest",
-        "pytest --version", "pytest --collect-only", "make clean", "make -n test", "ruff format .", "test -f x",
+        "pytest --version", "pytest --collect-only", "make clean-build", "make -n test", "ruff format .", "test -f x",
         "python -c 'import pytest'", "python app.py test", "command -v pytest", "git commit -m 'pytest'", "cargo run",
         "uv run --with pytest python app.py", "f() { pytest; }", "/usr/bin/test -f x", "cat <<EOF\npytest\nEOF",
         "python -m pip install build", "uv pip install pytest", "", "'",

@@ -99,7 +99,7 @@ def test_the_same_failing_call_is_broken_off(user):
     ran = user.run()
     assert (ran.status, ran["status"], len(model.requests)) == (1, "error", 9)
     assert "same failing call" in ran["error"]
-    assert "failed 3 times" in model.shown()
+    assert "keeps failing" in model.shown()
 
 
 def test_a_test_that_keeps_failing_between_new_attempts_is_no_loop(user):
@@ -260,7 +260,7 @@ def test_disabled_tools_are_neither_shown_nor_run(user):
     dispatched = use("more", tool="shell", arguments={"command": "touch made"})
     model = user.model(sh("touch made"), dispatched, READ, FIX, "Done.", top='tools.disabled = ["shell", "todo"]')
     user.run()
-    assert model.tool_names() == ["read", "search", "write", "edit", "delete"]
+    assert model.tool_names() == ["read", "search", "write", "edit", "delete", "more"]
     assert not any(word in model.shown(0) for word in ("todo", "jobs", "ask_user"))
     assert (user.has("made"), len(model.requests)) == (False, 5)
 

@@ -90,6 +90,8 @@ def test_saving_changes_only_its_key(user):
     [
         ("model = \n", "mode", "plan"),
         ("", "colour", "blue"),
+        ("", "mode", "yolo"),
+        ("", "gateways.a.base_url", "not an address"),
         ("", "gateways.a.stall_seconds", "soon"),
         ('model = "a/b"', "model.x", "1"),
     ],
@@ -143,7 +145,7 @@ def test_changed_instructions_reach_a_continued_session_as_a_note(user):
 
 
 def test_instructions_cannot_be_a_link_to_a_secret(user):
-    (user.project / "AGENTS.md").symlink_to(user.put(user.home / "diary.txt", "private words"))
+    (user.project / "AGENTS.md").symlink_to(user.put(user.home / "diary.md", "private words"))
     model = user.model("Hello.")
     assert "AGENTS.md was not read" in user.run().err
     assert "private words" not in model.shown()

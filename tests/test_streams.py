@@ -97,7 +97,7 @@ def test_passing_faults_are_retried_and_half_replies_dropped(user):
         (Refusal(429, {"error": "Slow"}, {"retry-after": "7200"}), "Slow"),
         (Refusal(307, b"", {"location": "http://127.0.0.1:1/"}), "redirects"),
         (Raw([{"error": {"code": 400, "message": "No such thing"}}, DONE]), "No such thing"),
-        (Raw([b"<html>Sign in</html>"], "text/html"), "not a chat completion"),
+        (Raw([b"<html>Sign in</html>"], "text/html"), "not a model's reply"),
     ],
 )
 def test_lasting_faults_fail_once_with_the_cause(user, fault, words):

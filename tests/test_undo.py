@@ -198,3 +198,46 @@ def test_a_lost_store_is_named_and_the_next_run_mends_it(user):
     assert (ran.status, "missing" in ran.out, user.get("calc.py")) == (1, True, b"x\n")
     user.results_of(sh("rm test_calc.py"))
     assert (user.talos("undo").status, user.has("test_calc.py")) == (0, True)
+
+
+@pytest.mark.parametrize("command", ["mv data dataset", "mv data/results.csv .", "mv ../elsewhere.csv results.csv"])
+def test_the_only_copy_of_a_file_that_was_moved_into_view_is_kept(user, command):
+    user.put(".gitignore", "data/\n")
+    user.put("data/results.csv", "precious")
+    user.put("../elsewhere.csv", "precious too")
+    user.model(sh(f"{command}; touch made"), "Done.")
+    assert "results.csv: too large, unreadable, or moved in" in user.run()["notes"][0]
+    user.talos("undo")
+    assert (len(list(user.project.rglob("results.csv"))), user.has("made")) == (1 + ("else" in command), False)
+
+
+@pytest.mark.parametrize(
+    "last", [use("edit", path="calc.py", old_string="add", new_string="plus"), sh("sed -i s/add/plus/ calc.py mine.py")]
+)
+def test_the_users_work_between_two_of_the_runs_changes_is_kept(user, last):
+    def meanwhile(_):
+        time.sleep(0.1)
+        user.put("calc.py", user.get("calc.py") + b"# mine\n")
+        user.put("mine.py", "add")
+        time.sleep(0.5)
+        return READ
+
+    user.model(sh("ls"), READ, FIX, meanwhile, last, "Done.")
+    assert "changed calc.py, mine.py meanwhile" in user.run()["notes"][0]
+    user.talos("undo")
+    assert (user.get("calc.py"), user.get("mine.py")) == (b"def add(a, b):\n    return a + b\n# mine\n", b"add")
+
+
+def test_a_change_of_mode_alone_is_seen_and_undone(user):
+    path = user.put("private", "p")
+    path.chmod(0o600)
+    user.model(sh("chmod 666 private"), "Done.")
+    assert user.run()["changed"] == ["private"]
+    user.talos("undo")
+    assert path.stat().st_mode & 0o777 == 0o600
+
+
+def test_a_call_that_asks_nothing_does_not_hide_the_last_session(user):
+    user.results_of(sh(r"printf '\0\1' > AGENTS.md"))
+    assert (user.talos("-p", "/cost").status, user.run().status, user.talos("undo").status) == (0, 2, 0)
+    assert not user.has("AGENTS.md")

@@ -2,11 +2,12 @@
 
 import math
 import os
+import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from talos._base.paths import inside
-from talos._machine.files import Files
+from talos._machine.files import Entry, Files
 from talos._protocol import events as e
 from talos._store.checkpoints import MAX_FILE_BYTES, Baseline
 from talos._store.objects import Objects
@@ -18,7 +19,7 @@ _COARSE_SECONDS = 2.0
 
 class Net(NamedTuple):
     changes: e.Changes
-    uncovered: tuple[str, ...] = ()
+    uncovered: tuple[str, ...] = ()  # Changed by the run, but beyond undo.
     foreign: tuple[str, ...] = ()  # Changed during the run, while none of its commands was running.
 
 
@@ -35,7 +36,6 @@ class Attribution:
     def __init__(self, run: Sequence[e.Event], files: Files, objects: Objects) -> None:
         self._files, self._objects = files, objects
         self._tool_changes = [event for event in run if isinstance(event, e.FilesChanging)]
-        self._touches = _touches(run)
         self.checkpoint = next((event for event in run if isinstance(event, e.Checkpointed)), None)
         spans: dict[int, tuple[float, float]] = {}
         for event in run:
@@ -46,10 +46,19 @@ class Attribution:
             elif isinstance(event, e.CommandEnded | e.JobEnded) and event.job in spans:
                 spans[event.job] = (spans[event.job][0], event.at)
         self._spans = list(spans.values())
+        self._moves = any(isinstance(one, e.CommandStarted) and re.search(r"\bmv\b", one.command) for one in run)
+        self._meanwhile: dict[str, e.Version] = {}
+        self._touches: dict[str, _Touch] = {}
+        self._shared: set[str] = set()  # Changed by someone else between two of the run's own changes.
+        self._follow(run)
 
     @property
-    def used_file_tools(self) -> bool:
-        return bool(self._touches)
+    def has_more_than_commands(self) -> bool:
+        return bool(self._touches or self._meanwhile)
+
+    def touched(self, path: str) -> bool:
+        """Whether a file tool changed this, or something below it."""
+        return any(inside(one, path) for one in self._touches)
 
     def by_command(self, touched: float) -> bool:
         """A time from before the first command counts too: a moved folder's files keep theirs."""
@@ -57,22 +66,69 @@ class Attribution:
         first = min((start for start, _ in self._spans), default=-math.inf)
         return touched < first or any(start - slack <= touched <= end for start, end in self._spans)
 
-    def net(self, baseline: Baseline | None, differences: dict[str, e.Version | None]) -> Net:
-        changes, uncovered, foreign = [], [], []
+    def foreign(self, differences: dict[str, e.Version | None]) -> dict[str, e.Version]:
+        """Those of the differences that neither a command nor a file tool made."""
+        found = {}
+        for path, now in differences.items():
+            entry, touch = self._files.entry(path), self._touches.get(path)
+            by_tool = touch and touch.last.after and now and touch.last.after.blob == now.blob
+            if (
+                entry
+                and now
+                and not by_tool
+                and not self.by_command(entry.touched)
+                and self._meanwhile.get(path) != now
+            ):
+                found[path] = now
+        return found
+
+    def net(self, baseline: Baseline | None, differences: dict[str, e.Version | None], lost: bool = False) -> Net:
+        """`lost` says that something which the checkpoint could not see is gone."""
+        changes, uncovered, foreign = [], [], self.foreign(differences)
         for path, touch in self._touches.items():
             changes.append(e.Change(path, self._before(touch, baseline), self._after(touch.last)))
-        for path, now in differences.items():
-            if path in self._touches or baseline is None or not baseline.knows(path):
+        for path, now in {**dict.fromkeys(self._meanwhile), **differences}.items():
+            if path in self._touches or path in foreign or baseline is None or not baseline.knows(path):
                 continue
-            entry = self._files.entry(path)
-            if entry and now and not self.by_command(entry.touched):
-                foreign.append(path)
-            elif entry and not now and entry.kind == "file" and self._files.real(path, "/") == path:
+            entry, before = self._files.entry(path), self._meanwhile.get(path) or baseline.version(path)
+            now = now if path in differences else baseline.version(path)
+            if entry and not now and entry.kind == "file" and self._files.real(path, "/") == path:
                 uncovered.append(path)  # It has grown past what a checkpoint holds.
+            elif entry and now and not before and (lost or self._moves) and self._moved_in(entry, now, baseline):
+                uncovered.append(path)
             else:
-                changes.append(e.Change(path, baseline.version(path), now))
+                changes.append(e.Change(path, before, now))
         files = tuple(sorted((one for one in changes if one.before != one.after), key=lambda one: one.path))
-        return Net(e.Changes(files, *self._folders(files, baseline)), tuple(uncovered), tuple(foreign))
+        others = sorted({*foreign, *self._meanwhile, *self._shared})
+        return Net(e.Changes(files, *self._folders(files, baseline)), tuple(uncovered), tuple(others))
+
+    def _moved_in(self, entry: Entry, now: e.Version, baseline: Baseline) -> bool:
+        """Old content that the checkpoint lacks came from an ignored place or from outside. It may be the only copy."""
+        written_before = self.checkpoint is not None and entry.modified < self.checkpoint.at - _TICK_SECONDS
+        return written_before and not baseline.holds(now.blob)
+
+    def _follow(self, run: Sequence[e.Event]) -> None:
+        earlier: dict[str, _Touch | None] = {}
+        for event in run:
+            if isinstance(event, e.FilesChanging):
+                for change in event.changes.files:
+                    known = earlier[change.path] = self._touches.get(change.path)
+                    touched = event.last_touched.get(change.path)
+                    left, found = known and known.last.after, change.before
+                    if left and found and left.blob != found.blob and touched and not self.by_command(touched):
+                        known = None  # Undo stops here, to keep the other's work.
+                        self._shared.add(change.path)
+                    fresh = _Touch(change, change, touched, event.seq)
+                    self._touches[change.path] = known._replace(last=change) if known else fresh
+            elif isinstance(event, e.FilesUnchanged):
+                for path in event.paths:
+                    self._touches.pop(path, None)
+                    if restored := earlier.get(path):
+                        self._touches[path] = restored
+            elif isinstance(event, e.ChangedMeanwhile):
+                self._meanwhile |= event.versions
+                for path in event.versions:
+                    self._touches.pop(path, None)
 
     def _before(self, touch: _Touch, baseline: Baseline | None) -> e.Version | None:
         """What the tool first replaced, unless that was itself the work of one of the run's commands."""
@@ -80,7 +136,7 @@ class Attribution:
         after_a_command = self.checkpoint is not None and self.checkpoint.seq < touch.seq
         users_own = touch.touched_before is not None and not self.by_command(touch.touched_before)
         if baseline and baseline.knows(path) and after_a_command and not users_own:
-            return baseline.version(path)
+            return self._meanwhile.get(path) or baseline.version(path)
         return touch.first.before
 
     def _after(self, last: e.Change) -> e.Version | None:
@@ -110,23 +166,6 @@ class Attribution:
             emptied = {folder for path in gone for folder in _parents(path, root)} & existed
             old |= {one for one in emptied if (entry := self._files.entry(one)) is None or entry.kind != "folder"}
         return tuple(sorted(new)), tuple(sorted(old))
-
-
-def _touches(run: Sequence[e.Event]) -> dict[str, _Touch]:
-    touches: dict[str, _Touch] = {}
-    earlier: dict[str, _Touch | None] = {}
-    for event in run:
-        if isinstance(event, e.FilesChanging):
-            for change in event.changes.files:
-                known = earlier[change.path] = touches.get(change.path)
-                fresh = _Touch(change, change, event.last_touched.get(change.path), event.seq)
-                touches[change.path] = known._replace(last=change) if known else fresh
-        elif isinstance(event, e.FilesUnchanged):
-            for path in event.paths:
-                touches.pop(path, None)
-                if restored := earlier.get(path):
-                    touches[path] = restored
-    return touches
 
 
 def _parents(path: str, root: str) -> Iterator[str]:

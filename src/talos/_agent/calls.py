@@ -126,7 +126,7 @@ class Calls:
         if ended.outcome == "ok":
             self._repeats.succeeded(call, changed)
         elif (times := self._repeats.failed(call)) >= WARN_AT:
-            ended.text += f"\n\n{NOTE}This same call has failed {times} times. Try something else, or stop and say why."
+            ended.text += f"\n\n{NOTE}This same call keeps failing. Try something else, or stop and say why."
             if times >= STOP_AT:
                 self.stuck_on = call
 
@@ -140,7 +140,7 @@ async def _together(work: Sequence[Awaitable[None]]) -> None:
 
 def stuck(call: Call) -> TalosError:
     return TalosError(
-        f"Stopped: the model made the same failing call {STOP_AT} times ({shorten(f'{call.name} {call.arguments}')}). "
+        f"Stopped: the model kept making the same failing call ({shorten(f'{call.name} {call.arguments}')}). "
         "Give it a hint with --continue, or try another model."
     )
 

@@ -25,7 +25,9 @@ _TASK_RUNNERS = frozenset(
     """make gmake ninja just task rake gradle gradlew mvn mvnw npm pnpm yarn bun composer""".split()
 )
 _BUILD_BY_DEFAULT = ("make", "gmake", "ninja")
-_TASK = re.compile(r"(.*[:_-])?(tests?|spec|check|lint|build|typecheck|verify|compile|package|all)([:_-].*)?")
+_TASK = re.compile(
+    r"(?!.*clean)(.*[:_-])?(tests?|spec|check|lint|build|typecheck|verify|compile|package|all)([:_-].*)?"
+)
 _SCRIPT = re.compile(r"(run[_-]?)?(tests?|checks?|lint|build)(\.\w+)?|test_\w+\.\w+|\w+[._](test|spec)\.\w+")
 _INTERPRETER = re.compile(r"(python|pypy)[\d.]*|py|(ba|z|da)?sh|node|ruby|perl|php")
 _WRAPPERS = frozenset("""env time timeout nice nohup command exec stdbuf xvfb-run npx bunx uvx sudo""".split())

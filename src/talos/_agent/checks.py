@@ -13,13 +13,14 @@ if TYPE_CHECKING:
     from tree_sitter import Node
 
 _SEQUENCES = ("program", "compound_statement", "subshell")
-_HARMLESS = frozenset(["echo", "printf", "true", ":", "exit", "cat", "head", "tail", "grep", "wc", "tee", "ls", "pwd"])
+_HARMLESS = frozenset(["echo", "printf", "true", ":", "exit", "cat", "head", "tail", "grep", "wc", "tee", "ls", "pwd", "cd", "source", ".", "export"])
 _OTHER = "a later command"
 
 
 class Check(NamedTuple):
     hidden_by: str = ""  # What keeps its result from being the exit status.
     last: bool = True  # Nothing that could change files comes after it.
+    prepared: bool = False  # Something that could change files comes before it.
 
 
 @functools.lru_cache(maxsize=4096)
@@ -29,13 +30,14 @@ def check_in(command: str) -> Check | None:
         walk.visit(bash.parse(command), "")
     except RecursionError:
         return None
-    return Check(next(filter(None, walk.hidden), ""), walk.last) if walk.hidden else None
+    return Check(next(filter(None, walk.hidden), ""), walk.last, walk.prepared) if walk.hidden else None
 
 
 class _Walk:
     def __init__(self) -> None:
         self.hidden: list[str] = []  # One entry for each check.
-        self.last = True
+        self.last, self.prepared = True, False
+        self._may_exit = False
         self._pipefail = self._errexit = self._at_check = False
 
     def visit(self, node: "Node", hidden_by: str) -> None:
@@ -92,8 +94,11 @@ class _Walk:
             self.visit(bash.parse(words[script]), hidden_by)
             self._pipefail, self._errexit = outer
         elif is_check(words):
-            self.hidden.append(hidden_by)
+            self.hidden.append(hidden_by or ("an earlier `exit`" if self._may_exit else ""))
+            self.prepared |= not self.last
             self.last = self._at_check = True
+        elif words == ["exit", "0"]:
+            self._may_exit = True
         elif program not in _HARMLESS:
             self.last = False
 

@@ -4,12 +4,13 @@ from collections import Counter
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
+from talos._agent.checks import check_in
 from talos._agent.schema import AnswerSchema, Misfit
 from talos._agent.tracker import Tracker
 from talos._agent.verification import verify
 from talos._base.errors import LimitError, TalosError
 from talos._base.words import shorten
-from talos._protocol.events import Noted
+from talos._protocol.events import Noted, Notice
 from talos._protocol.messages import Reply
 from talos._protocol.state import last_run
 from talos._protocol.tool import Result
@@ -33,6 +34,10 @@ class Finish:
     def announce(self) -> None:
         if self.check:
             self.journal.record(Noted(f"When you stop, Talos runs `{self.check}`, which must pass.", "check"))
+            if (check := check_in(self.check)) and check.hidden_by:
+                self.journal.record(
+                    Notice(f"In --check, {check.hidden_by} hides the result, so it may never fail.", True)
+                )
         if self.schema:
             self.journal.record(Noted(self.schema.request(), "schema"))
 

@@ -91,9 +91,7 @@ class Instructions:
             if os.path.lexists(path):
                 # A cloned repository must not be able to send a private file to the model by linking to it.
                 real = os.path.realpath(path)
-                ordinary = real.lower().endswith(".md") or (
-                    inside(real, self._places.root) and "/." not in real[len(self._places.root) :]
-                )
+                ordinary = inside(real, self._places.root) and not self._places.runs_later(real)
                 if ordinary and not self._places.closed(real) and not self._places.secret(real):
                     return self._read(path)
                 self.warnings.append(f"{path} was not read: it links to a private file or out of the project.")

@@ -1,7 +1,6 @@
 """Notices a model that keeps making the same failing call."""
 
 import json
-from collections import Counter
 
 from talos._agent.history import arguments_of
 from talos._protocol.messages import Call
@@ -12,18 +11,22 @@ STOP_AT = 5
 
 class Repeats:
     def __init__(self) -> None:
-        self._failures: Counter[int] = Counter()
+        self._failures: dict[int, float] = {}
+        self._waited = False
         self._tried: set[int] = set()
 
     def failed(self, call: Call) -> int:
         """How often this call has failed with nothing new done in between."""
         key = _key(call)
-        self._failures[key] += 1
-        return self._failures[key]
+        # Waiting for something to come up takes more tries, but not endless ones.
+        self._failures[key] = self._failures.get(key, 0) + (0.25 if self._waited else 1)
+        self._waited = False
+        return int(self._failures[key])
 
     def succeeded(self, call: Call, changed_something: bool) -> None:
         key = _key(call)
         self._failures.pop(key, None)
+        self._waited |= changed_something and "sleep " in call.arguments
         if changed_something and key not in self._tried:
             self._tried.add(key)
             self._failures.clear()

@@ -22,7 +22,7 @@ class AnswerSchema:
             kind = jsonschema.validators.validator_for(schema, default=jsonschema.Draft202012Validator)
             kind.check_schema(schema)
         except (jsonschema.SchemaError, TypeError, AttributeError, RecursionError) as error:
-            problem = shorten(str(getattr(error, "message", error)), 200)
+            problem = shorten(getattr(error, "message", "its $schema or nesting is wrong"), 200)
             raise UsageError(f"--json-schema is not a valid JSON Schema: {problem}. Correct it.") from None
         self._schema = schema
         # With a registry of its own, a `$ref` is never fetched from the network.

@@ -3,6 +3,8 @@
 import asyncio
 import contextlib
 import os
+import re
+import time
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
@@ -10,15 +12,19 @@ from talos._agent.attribution import Attribution, Net
 from talos._agent.verification import check_of
 from talos._base.paths import relative
 from talos._base.threads import in_thread
-from talos._base.words import size, some
+from talos._base.words import some
 from talos._machine.files import Files
 from talos._protocol import events as e
 from talos._protocol.state import last_run
-from talos._store.checkpoints import MAX_FILE_BYTES, Checkpoints, NotCovered
+from talos._store.checkpoints import Checkpoints, NotCovered
 from talos._store.journal import Journal
 from talos._store.objects import Objects
 
 T = TypeVar("T")
+_PAUSE_SECONDS = 0.15
+_BY_PRODUCT = re.compile(
+    r"(\.(log|lock|sum|tsbuildinfo|o|pyc|class)|/\.coverage[^/]*|/(coverage|junit)\.\w+)$|/(build|dist|target|htmlcov|coverage)/"
+)
 
 
 class Tracker:
@@ -29,6 +35,8 @@ class Tracker:
         self._checkpointed = False
         self._covered = True
         self._skipped: dict[str, float] = {}
+        self._lost: list[str] = []
+        self._busy_until = self._look_seconds = 0.0
 
     def prime(self) -> None:
         """Reads the project while the model thinks, so that the checkpoint itself is quick."""
@@ -36,43 +44,74 @@ class Tracker:
             self._priming = in_thread(self._checkpoints.snapshot)
 
     async def around(self, command: str, run: Callable[[], Awaitable[T]]) -> T:
-        check = check_of(command, self._users_check)
-        if not self._checkpointed:
+        check, idle = check_of(command, self._users_check), time.monotonic() - self._busy_until
+        first = not self._checkpointed
+        if first:
             await self._checkpoint()
-        elif check:
-            await self._look()
+        # After a pause, someone else may have changed files. A look is taken if it costs little beside that pause.
+        paused = not first and idle > max(_PAUSE_SECONDS, 10 * self._look_seconds)
+        before = await self._look() if check or paused else None
+        if before and not first:
+            await self._note_foreign(before)
         events, job = self._journal.events, self._journal.state.last_job + 1
         start = len(events)
         result = await run()
-        # What a check itself leaves behind (a coverage file, a build) does not make it stale.
-        if check and check.last and any(isinstance(one, e.CommandEnded) and one.job == job for one in events[start:]):
-            await self._look(after_job=job)
+        ended = any(isinstance(one, e.CommandEnded) and one.job == job for one in events[start:])
+        if check and check.last and before and ended:
+            await self._look(check_job=job, since=None if check.prepared else before)
+        self._busy_until = time.monotonic()
         return result
 
     async def settle(self) -> Net:
         """What the run has changed so far."""
-        attribution = Attribution(last_run(self._journal.events), self._files, self._objects)
+        attribution = self._attribution()
         if (checkpoint := attribution.checkpoint) and (tree := await self._look()):
             try:
-                differences = await in_thread(lambda: self._checkpoints.differences(checkpoint, tree))
-                wanted = differences or attribution.used_file_tools
-                baseline = await in_thread(lambda: self._checkpoints.baseline(checkpoint)) if wanted else None
+                return await in_thread(lambda: self._net(attribution, checkpoint, tree))
             except NotCovered as reason:
                 self._give_up(reason)
-            else:
-                net = attribution.net(baseline, differences)
-                return net._replace(uncovered=tuple(sorted({*net.uncovered, *self._large_changes(attribution)})))
         return attribution.net(None, {})
+
+    def _attribution(self) -> Attribution:
+        return Attribution(last_run(self._journal.events), self._files, self._objects)
+
+    def _differences(self, checkpoint: e.Checkpointed, tree: str) -> dict[str, e.Version | None]:
+        return {path: now for path, (_, now) in self._checkpoints.differences(checkpoint.tree, tree).items()}
+
+    def _net(self, attribution: Attribution, checkpoint: e.Checkpointed, tree: str) -> Net:
+        differences, extras = self._differences(checkpoint, tree), self._checkpoints.extras(checkpoint)
+        modes = [path for path in self._checkpoints.mode_changes(extras) if path not in differences]
+        wanted = differences or modes or attribution.has_more_than_commands
+        baseline = self._checkpoints.baseline(checkpoint, extras) if wanted else None
+        for path in modes:
+            if baseline and (old := baseline.version(path)) and (entry := self._files.entry(path)):
+                differences[path] = e.Version(old.blob, entry.mode)
+        unseen = (
+            os.path.join(self._objects.root, name.rstrip("/")) for name in extras.unseen if "__pycache__" not in name
+        )
+        self._lost = [path for path in unseen if not attribution.touched(path) and self._files.entry(path) is None]
+        net = attribution.net(baseline, differences, bool(self._lost))
+        return net._replace(uncovered=tuple(sorted({*net.uncovered, *self._large_changes(attribution)})))
+
+    async def _note_foreign(self, tree: str) -> None:
+        attribution = self._attribution()
+        if checkpoint := attribution.checkpoint:
+            with contextlib.suppress(NotCovered):
+                if foreign := await in_thread(lambda: attribution.foreign(self._differences(checkpoint, tree))):
+                    self._journal.record(e.ChangedMeanwhile(foreign))
 
     def tell(self, net: Net) -> None:
         """Names what undo will leave out."""
-        uncovered, foreign = (some([relative(path, self._objects.root) for path in paths]) for paths in net[1:])
+        root = self._objects.root
+        uncovered, foreign, lost = (some([relative(path, root) for path in paths]) for paths in (*net[1:], self._lost))
         if uncovered:
             self._notice(
-                f"Undo does not cover {uncovered}: it keeps no file over {size(MAX_FILE_BYTES)} or unreadable."
+                f"Undo does not cover {uncovered}: too large, unreadable, or moved in from where it cannot see."
             )
+        if lost:
+            self._notice(f"Undo cannot bring back {lost}, which was ignored or too large and is gone.")
         if foreign:
-            self._notice(f"Something other than this run changed {foreign} meanwhile. Undo leaves that alone.")
+            self._notice(f"Something other than this run changed {foreign} meanwhile. Undo keeps those changes.")
 
     def close(self) -> None:
         self._checkpoints.close()
@@ -89,15 +128,26 @@ class Tracker:
             self._give_up(reason)
         self._checkpointed = True
 
-    async def _look(self, after_job: int | None = None) -> str | None:
+    async def _look(self, check_job: int | None = None, since: str | None = None) -> str | None:
+        """After a check, what it left behind does not make it stale, unless that rewrote the project's own files."""
         if not self._covered:
             return None
+        began = time.monotonic()
         try:
             tree = await in_thread(self._checkpoints.snapshot)
+            made = (
+                await in_thread(lambda: self._checkpoints.differences(since, tree))
+                if since not in (None, tree) and since
+                else {}
+            )
         except NotCovered as reason:
             self._give_up(reason)
             return None
-        self._journal.record_fact(e.TreeSeen(tree, after_job))
+        self._look_seconds = time.monotonic() - began
+        harmless = all(new or _BY_PRODUCT.search(path) for path, (new, _) in made.items())
+        skipped = self._checkpoints.skipped
+        large = f"{len(skipped)} {max(skipped.values())}" if skipped else ""
+        self._journal.record_fact(e.TreeSeen(tree, check_job if harmless else None, large))
         return tree
 
     def _large_changes(self, attribution: Attribution) -> list[str]:

@@ -9,7 +9,12 @@ from talos._base.words import shorten
 from talos._protocol import events as e
 
 Verified = Literal["passed", "failed", "stale", "none"]
-_NO_TESTS = re.compile(r"\bRan 0 tests\b|\bno tests (ran|found)\b", re.I)
+_NO_TESTS = re.compile(
+    r"\bRan 0 tests\b|\bno tests (ran|found)\b|Ran (\d+) tests? in \S+\sOK \(skipped=\2\)"
+    r"|^[= ]*\d+ skipped(, \d+ warnings?)? in ",
+    re.I | re.M,
+)
+_LOUDNESS = re.compile(r"-[qvxs]+|--(quiet|verbose|tb=\w+)")
 
 
 class Verification(NamedTuple):
@@ -36,25 +41,28 @@ def verify(run: Sequence[e.Event]) -> Verification:
     started: dict[int, tuple[str, Check]] = {}
     revision = 0  # Goes up whenever files may have changed.
     saw: dict[int, int] = {}  # The revision that each check ran on.
-    tree: str | None = None
+    tree: tuple[str, str] | None = None
+    others = False  # Other commands have run since the last check.
     blind = False  # A command has run since the files were last compared.
     for event in run:
         if isinstance(event, e.FilesChanging):
             revision += 1
-        elif isinstance(event, e.Checkpointed | e.TreeSeen):
-            revision += tree not in (None, event.tree)
-            tree, blind = event.tree, False
-            if isinstance(event, e.TreeSeen) and event.after_job in saw:
+        elif isinstance(event, e.TreeSeen):
+            revision += tree not in (None, (event.tree, event.large))
+            tree, blind = (event.tree, event.large), False
+            if event.after_job in saw:
                 saw[event.after_job] = revision
         elif isinstance(event, e.CommandStarted):
             if check := check_of(event.command, users_check):
                 started[event.job], saw[event.job] = (event.command, check), revision
-            blind = not (check and check.last)
+            blind = others = not (check and check.last)
         elif isinstance(event, e.CommandEnded) and event.job in started:
             ended.append(_Ended(*started[event.job], event))
     if not ended:
         return Verification("none", "No test, build or lint command ran.", ran=False)
     verdict = _judge(ended[-1], saw[ended[-1].event.job] != revision, blind)
+    if verdict.verified == "passed" and others:
+        verdict = verdict._replace(words=verdict.words.removesuffix(".") + " (files that git ignores aside).")
     if verdict.verified in ("passed", "stale"):
         newest = {one.command: one for one in ended}
         for one in newest.values():
@@ -69,7 +77,7 @@ def verify(run: Sequence[e.Event]) -> Verification:
 def _superseded(earlier: str, later: str) -> bool:
     """Whether the later command is the same check without the earlier one's narrowing or piping."""
     earlier_words, later_words = (
-        {word for word in text.split() if not word.startswith("-")} for text in (earlier, later)
+        {word for word in text.split() if not _LOUDNESS.fullmatch(word)} for text in (earlier, later)
     )
     return later_words <= earlier_words
 
@@ -89,4 +97,5 @@ def _judge(last: _Ended, changed: bool, blind: bool) -> Verification:
         return Verification("stale", f"{name} passed, but that was before the last change.")
     if blind:
         return Verification("stale", f"{name} passed, but a later command may have changed files.")
-    return Verification("passed", f"{name} passed, and nothing changed after it.", True)
+    silently = "" if last.event.last_lines else " without printing anything"
+    return Verification("passed", f"{name} passed{silently}, and nothing changed after it.", True)

@@ -36,7 +36,7 @@ def decode(data: bytes) -> tuple[str, Encoding] | None:
     marked = next((Encoding(name, mark) for mark, name in _MARKS if data.startswith(mark)), None)
     if marked is None and b"\0" not in data[:_SNIFF_BYTES]:
         try:
-            return data.decode(), Encoding()
+            return data.decode(), (data.isascii() and _declared(data)) or Encoding()
         except UnicodeDecodeError:
             candidates = [_legacy(data), Encoding()]
     else:
@@ -57,11 +57,21 @@ def _wide(head: bytes) -> list[Encoding]:
     return [Encoding(name) for name, high in halves if high.count(0) > 0.6 * len(high)]
 
 
+def _declared(data: bytes) -> Encoding | None:
+    """What a comment at the top, or an XML declaration, says."""
+    found = re.search(
+        rb"""(?:#.*coding[:=]\s*|<\?xml.*encoding=["'])([-\w.]+)""", b"\n".join(data[:200].split(b"\n")[:2])
+    )
+    try:
+        name = codecs.lookup(found[1].decode()).name if found else "utf-8"
+        return None if name.startswith(("utf", "ascii")) or "a\n+\\".encode(name) != b"a\n+\\" else Encoding(name)
+    except (LookupError, ValueError):
+        return None
+
+
 def _legacy(data: bytes) -> Encoding:
-    if declared := re.search(rb"coding[:=]\s*[\"']?([-\w.]+)", data[:200]):
-        name = declared[1].decode().lower()
-        if not name.startswith(("utf", "ascii")):
-            return Encoding(name)
+    if declared := _declared(data):
+        return declared
     runs = re.findall(rb"[\x80-\xff]+", data)[:2000]
     if sum(run.decode("utf-8", "ignore").encode() == run for run in runs) * 2 >= len(runs):
         return Encoding()  # UTF-8 with a few stray bytes.

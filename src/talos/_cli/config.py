@@ -30,8 +30,21 @@ def main(words: list[str]) -> int:
     else:
         from talos._home.saving import save_setting
 
-        save_setting(home, key, None if options.value is None else _value(options.value))
+        save_setting(
+            home, key, None if options.value is None else _value(options.value), lambda new: _check(home, new, key)
+        )
     return 0
+
+
+def _check(home: Home, settings: Settings, key: tuple[str, ...]) -> None:
+    """A gateway is set up one key at a time, so it may still lack its address."""
+    from talos._gateways.gateways import Gateways
+    from talos._session.opening import check_settings
+
+    check_settings(settings)
+    gateway = settings.values.gateways.get(key[1]) if key[0] == "gateways" and len(key) > 1 else None
+    if gateway and (gateway.base_url is not None or gateway.kind not in (None, "openai-compatible")):
+        Gateways(home, settings).named(key[1])
 
 
 def _value(text: str) -> Any:

@@ -71,7 +71,8 @@ async def _drive(home: Home, settings: Settings, wishes: Wishes, prompt: c.Promp
         if session.records.cwd != os.path.realpath(os.getcwd()):
             say(f"This session works in {session.records.cwd}.")
         if is_slash:
-            return Report(session=session.records.id, status="done", answer=await session.send(c.Slash(prompt.text)))
+            answer = await session.send(c.Slash(prompt.text))
+            return Report(session=wishes.session, status="done", answer=answer)
         await session.send(prompt)
         return await session.finished()
     finally:

@@ -36,8 +36,13 @@ def main() -> int:
     except KeyboardInterrupt:
         say("Interrupted")
         return 130
-    except BrokenPipeError:  # The reader has left, as `head` does.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        from talos._home.crash import crash_line
+
+        # Stdout may be what failed, and Python would try it once more on the way out.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        if not isinstance(error, BrokenPipeError):  # Then its reader has left, as `head` does.
+            say(f"talos: {crash_line(None, error)}")
         return 1
     except Exception as error:
         from talos._home.crash import crash_line

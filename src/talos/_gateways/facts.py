@@ -34,7 +34,7 @@ async def facts_of(home: Home, gateway: Gateway, model: str, asker: Asker) -> Fa
             facts, reached = await asker.about(model), True
     except (ModelError, TimeoutError):
         facts, reached = Facts(), False
-    await in_thread(lambda: add_list_price(gateway, model, facts))
+    await in_thread(lambda: with_list_price(gateway, model, facts))
     if reached and not unfit(facts):
         midnight = (time.time() // 86_400 + 1) * 86_400  # List prices change with the date.
         cache.write(
@@ -43,11 +43,12 @@ async def facts_of(home: Home, gateway: Gateway, model: str, asker: Asker) -> Fa
     return settled(gateway, facts)
 
 
-def add_list_price(gateway: Gateway, model: str, facts: Facts) -> None:
+def with_list_price(gateway: Gateway, model: str, facts: Facts) -> Facts:
     listed = gateway.kind.prices or (gateway.kind_name == "openai-compatible" and gateway.base_url.startswith("https:"))
     if listed and not (facts.tariff and facts.window):
         tariff, window = prices.look_up(gateway.kind.prices, gateway.base_url, model)
         facts.tariff, facts.window = facts.tariff or tariff, facts.window or window
+    return facts
 
 
 def settled(gateway: Gateway, facts: Facts) -> Facts:

@@ -22,7 +22,8 @@ _OVERFLOW = re.compile(
 )
 _WINDOW = re.compile(r'(?:maximum context length is|tokens >|"n_ctx":|context size \(|tokens allowed \() ?(\d{4,})')
 _STALE = re.compile(
-    "bound to a different conversation|invalid.{0,30}signature|signature.{0,30}(invalid|not valid)|encrypted[_ ]content",
+    "bound to a different conversation|invalid.{0,30}signature|signature.{0,30}(invalid|not valid)"
+    "|encrypted[_ ]content",
     re.I,
 )
 _KEY = re.compile("API[_ ]key[_ ](not valid|invalid)|pass a valid API key", re.I)  # Gemini says so with a 400.

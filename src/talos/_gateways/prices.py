@@ -81,7 +81,9 @@ def look_up(provider: str, base_url: str, model: str) -> tuple[Tariff | None, in
 
 
 def _tiers(prices: Any) -> tuple[Rates, ...]:
-    columns = [getattr(prices, f"{name}_mtok", None) for name in ("input", "output", "cache_read", "cache_write")]
+    columns: list[Any] = [
+        getattr(prices, f"{name}_mtok", None) for name in ("input", "output", "cache_read", "cache_write")
+    ]
     columns = [columns[0] if column is None else column for column in columns]
     starts = sorted({0, *(tier.start for column in columns for tier in getattr(column, "tiers", ()))})
 

@@ -9,7 +9,7 @@ from talos._base.errors import TalosError, UsageError
 from talos._base.threads import in_thread
 from talos._gateways import limits
 from talos._gateways.access import Access, access_to
-from talos._gateways.facts import add_list_price, settled, unfit
+from talos._gateways.facts import settled, unfit, with_list_price
 from talos._gateways.gateways import Gateways
 from talos._gateways.kinds import BUILT_IN, KINDS
 from talos._gateways.listing import Facts
@@ -46,8 +46,8 @@ async def offer_of(gateways: Gateways, name: str) -> Offer:
         listed, gateway = await access.models(), access.gateway
         if len(listed) == 1 and gateway.kind.wire == "chat":  # llama-server tells more when asked about its model.
             return {model: await access.facts(model) for model in listed}
-        await in_thread(lambda: [add_list_price(gateway, model, facts) for model, facts in listed.items()])
-        return {model: settled(gateway, facts) for model, facts in listed.items()}
+        priced = await in_thread(lambda: {model: with_list_price(gateway, model, listed[model]) for model in listed})
+        return {model: settled(gateway, facts) for model, facts in priced.items()}
 
     try:
         return Offer(name, await _ask(gateways, name, models))

@@ -1,7 +1,7 @@
 """Changes one setting and leaves the rest of the file as its owner wrote it."""
 
 import os
-from collections.abc import MutableMapping
+from collections.abc import Callable, MutableMapping
 from typing import Any
 
 import tomlkit
@@ -13,7 +13,7 @@ from talos._home.saved import Saved, read_saved
 from talos._home.settings import Settings
 
 
-def save_setting(home: Home, key: tuple[str, ...], value: Any) -> None:
+def save_setting(home: Home, key: tuple[str, ...], value: Any, check: Callable[[Settings], object] = id) -> None:
     """A value of None removes the key. Nothing is written unless the whole result is valid."""
     home.make()
     with locked(home.settings):
@@ -26,11 +26,11 @@ def save_setting(home: Home, key: tuple[str, ...], value: Any) -> None:
         _put(document, key, value)
         text = tomlkit.dumps(document)
         try:
-            warnings = Settings(home.settings, text).warnings
+            check(settings := Settings(home.settings, text))
             data = saved.encode(text)
         except (UsageError, UnicodeEncodeError) as error:
             raise UsageError(f"Nothing was saved. {error}") from None
-        if any(f" {'.'.join(key[:depth])}. " in line for line in warnings for depth in range(1, len(key) + 1)):
+        if any(f" {'.'.join(key[:depth])}. " in line for line in settings.warnings for depth in range(1, len(key) + 1)):
             raise UsageError(f"Nothing was saved: there is no setting {'.'.join(key)}. See docs/settings.md.")
         write_atomically(os.path.realpath(home.settings), data)
 

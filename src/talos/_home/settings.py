@@ -103,6 +103,8 @@ class Settings:
             raise self.error(key, f"{problem} Name the key's variable in api_key_env, or put the key in keys.json.")
         if hint := suggestion(key[-1].lower(), known, likeness=0.8):
             raise self.error(key, problem + hint)
+        if key[-1] in ToolSettings.__struct_fields__:
+            raise self.error(key, f"{problem} Put this line under [tools].")
         if len(key) > 1 and key[-1] in Values.__struct_fields__:
             raise self.error(key, f"{problem} Move this line above the first [table].")
         self.warnings.append(f"{self._place(key)}: {problem} It was ignored.")

@@ -16,6 +16,7 @@ class Entry(NamedTuple):
     mode: int
     links: int
     touched: float  # When it last changed in any way. Unlike the modification time, no program can set it.
+    modified: float
 
 
 class Files:
@@ -35,7 +36,7 @@ class Files:
         kinds: dict[int, Literal["file", "folder", "link"]]
         kinds = {stat.S_IFREG: "file", stat.S_IFDIR: "folder", stat.S_IFLNK: "link"}
         kind = kinds.get(stat.S_IFMT(found.st_mode))
-        return Entry(kind or "special", found.st_size, found.st_mode, found.st_nlink, found.st_ctime)
+        return Entry(kind or "special", found.st_size, found.st_mode, found.st_nlink, found.st_ctime, found.st_mtime)
 
     def open(self, path: str) -> BinaryIO:
         """An ordinary file at a real path. It never follows a link put there since, nor waits on a pipe."""

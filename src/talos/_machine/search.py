@@ -14,6 +14,7 @@ from talos._base.words import shorten
 _PLAIN = (sys.executable, "-P", "-m", "talos._machine.plain_search")
 _RG_FILES = ("--no-config", "--files", "--null", "--hidden", "--no-require-git", "--no-ignore-dot", "--glob=!.git")
 _RG_LINES = ("--no-config", "--null", "--with-filename", "--line-number", "--no-heading", "--crlf", "--threads=1")
+_TRACKED_ANYWAY = ("-c", "core.fsmonitor=false", "ls-files", "-z", "--cached", "--ignored", "--exclude-standard")
 _BATCH_BYTES = 100_000
 _RECORD_BYTES = 1_000_000
 
@@ -39,11 +40,18 @@ class Search:
         async with contextlib.aclosing(_records(words, b"\0")) as records:
             async for record in records:
                 yield os.fsdecode(record)
+        if git := shutil.which("git", path=self._path_variable):
+            async with contextlib.aclosing(_records((git, "-C", folder, *_TRACKED_ANYWAY), b"\0")) as records:
+                async for record in records:
+                    if os.path.realpath(path := os.path.join(folder, os.fsdecode(record))) == path and os.path.isfile(
+                        path
+                    ):
+                        yield path
 
     async def lines(self, pattern: str, paths: Sequence[str]) -> AsyncGenerator[Match, None]:
         rg = shutil.which("rg", path=self._path_variable)
-        # Ripgrep has no look-around or back references, and models write both.
-        fancy = any(mark in pattern for mark in ("(?=", "(?!", "(?<=", "(?<!", "\\1"))
+        # Ripgrep has no look-around or back references, and finds accents only in Unicode files.
+        fancy = not pattern.isascii() or any(mark in pattern for mark in ("(?=", "(?!", "(?<=", "(?<!", "\\1"))
         words = (rg, *_RG_LINES, "--regexp", pattern, "--") if rg and not fancy else (*_PLAIN, "lines", pattern)
         for batch in _batches(paths):
             async with contextlib.aclosing(_records((*words, *batch), b"\n")) as records:

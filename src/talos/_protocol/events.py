@@ -245,7 +245,14 @@ class Checkpointed(_Event):
 
 class TreeSeen(_Event):
     tree: str
-    after_job: int | None = None
+    after_job: int | None = None  # That check itself made the differences from the look before, and they are harmless.
+    large: str = ""  # Stands for the files that are too large for the tree.
+
+
+class ChangedMeanwhile(_Event):
+    """Someone else changed these between two of the run's commands. Undo goes back no further than this."""
+
+    versions: dict[str, Version]
 
 
 class RunEnded(_Event):
@@ -270,7 +277,7 @@ Event = (
     | Replied | PicturesDropped | CardRaised | CardAnswered | CallStarted | CallEnded | TodoSet | FileSeen
     | FilesChanging | FilesUnchanged | CommandStarted | CommandEnded | JobEnded | Checkpointed | TreeSeen | RunEnded
     | UndoStarted | UndoEnded | Requested | ToolsChosen | EffortChosen | Spent | Compacted | WindowLearnt
-    | NativesDropped
+    | NativesDropped | ChangedMeanwhile
 )  # fmt: skip
 
 

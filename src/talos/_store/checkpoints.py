@@ -50,6 +50,7 @@ class Baseline:
 
     def __init__(self, root: str, entries: list[str], extras: Extras) -> None:
         self._root, self._extras, self._unseen = root, extras, {".git/", *extras.unseen}
+        self._blobs: set[str] | None = None
         self._entries = {path: record for record, _, path in (entry.partition("\t") for entry in entries)}
 
     def knows(self, path: str) -> bool:
@@ -62,6 +63,11 @@ class Baseline:
             mode, _, blob = record.split()
             return _version(blob, mode, self._extras.modes.get(name))
         return None
+
+    def holds(self, blob: str) -> bool:
+        if self._blobs is None:
+            self._blobs = {record.rpartition(" ")[2] for record in self._entries.values()}
+        return blob in self._blobs
 
     def folders(self) -> set[str]:
         parents = {os.path.dirname(path) + "/" for path in (*self._entries, *self._extras.empty_folders, *self._unseen)}
@@ -117,25 +123,33 @@ class Checkpoints:
             extras = Extras(self._modes, unseen, [path for path in folders if path.endswith("/")])
             return Checkpointed(tree, self._objects.put(jsonl.line(extras)))
 
-    def baseline(self, checkpoint: Checkpointed) -> Baseline:
+    def baseline(self, checkpoint: Checkpointed, extras: Extras) -> Baseline:
+        with self._working():
+            return Baseline(self._root, self._paths("ls-tree", "-r", "-z", checkpoint.tree), extras)
+
+    def differences(self, old_tree: str, tree: str) -> dict[str, tuple[bool, Version | None]]:
+        """For each path that differs in the newest snapshot: whether it is new, and what it is now."""
+        if tree == old_tree:
+            return {}
+        with self._working():
+            fields = self._paths("diff-tree", "-r", "-z", "--no-renames", old_tree, tree)
+        found = {}
+        for record, path in zip(fields[::2], fields[1::2], strict=True):
+            _, mode, _, blob, status = record.split()
+            found[os.path.join(self._root, path)] = status == "A", _version(blob, mode, self._modes.get(path))
+        return found
+
+    def extras(self, checkpoint: Checkpointed) -> Extras:
         data = self._objects.get(checkpoint.extras)
         if data is None:
             raise NotCovered("its checkpoint is missing")
-        with self._working():
-            entries = self._paths("ls-tree", "-r", "-z", checkpoint.tree)
-        return Baseline(self._root, entries, jsonl.Reader[Extras](Extras).read(data))
+        return jsonl.Reader[Extras](Extras).read(data)
 
-    def differences(self, checkpoint: Checkpointed, tree: str) -> dict[str, Version | None]:
-        """Each path that differs between the checkpoint and the newest snapshot, with what it is now."""
-        if tree == checkpoint.tree:
-            return {}
-        with self._working():
-            fields = self._paths("diff-tree", "-r", "-z", "--no-renames", checkpoint.tree, tree)
-        found = {}
-        for record, path in zip(fields[::2], fields[1::2], strict=True):
-            _, mode, _, blob, _ = record.split()
-            found[os.path.join(self._root, path)] = _version(blob, mode, self._modes.get(path))
-        return found
+    def mode_changes(self, extras: Extras) -> list[str]:
+        """The paths whose mode has changed in a way that git does not see."""
+        return [
+            os.path.join(self._root, path) for path in {path for path, _ in extras.modes.items() ^ self._modes.items()}
+        ]
 
     def close(self) -> None:
         """Does not wait for a snapshot that nobody needs any more."""

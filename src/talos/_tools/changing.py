@@ -1,7 +1,9 @@
 """How a file tool changes files: what was there is saved and the change journaled before it is made."""
 
 import difflib
-from collections.abc import Mapping, Sequence
+import itertools
+import re
+from collections.abc import Iterator, Mapping, Sequence
 
 from talos._base import text as texts
 from talos._base.words import size
@@ -13,6 +15,7 @@ from talos._tools.base import Workspace
 
 MAX_EDIT_BYTES = 20_000_000
 _DIFF_LINES = 2000
+_PIECE_LINES = 1500
 _NEW_FILE_MODE = 0o100644
 
 
@@ -89,6 +92,30 @@ def apply(
 
 def diff(name: str, old: str, new: str, context: int = 3) -> str:
     before, after = (texts.split_lines(texts.readable(text)) for text in (old, new))
-    lines = list(difflib.unified_diff(before, after, name, name, n=context, lineterm=""))
+    lines = [f"--- {name}", f"+++ {name}", *itertools.islice(_hunks(before, after, context), 100_000)]
     cut = [f"[{len(lines) - _DIFF_LINES:,} more lines]"] if len(lines) > _DIFF_LINES else []
     return "\n".join(lines[:_DIFF_LINES] + cut)
+
+
+def _hunks(before: list[str], after: list[str], context: int) -> Iterator[str]:
+    """difflib's time grows with the square of the length, so it gets only the part that differs, in pieces."""
+    same = next(
+        (at for at, (a, b) in enumerate(zip(before, after, strict=False)) if a != b), min(len(before), len(after))
+    )
+    start, end = max(0, same - context), 0
+    while end < min(len(before), len(after)) - same and before[-1 - end] == after[-1 - end]:
+        end += 1
+    end = max(0, end - context)
+    before, after = before[: len(before) - end], after[: len(after) - end]
+    for at in range(start, min(max(len(before), len(after)), start + 5 * _PIECE_LINES), _PIECE_LINES):
+        piece = difflib.unified_diff(
+            before[at : at + _PIECE_LINES], after[at : at + _PIECE_LINES], n=context, lineterm=""
+        )
+        for line in itertools.islice(piece, 2, None):
+            yield _renumbered(line, at) if line.startswith("@@") else line
+    if max(len(before), len(after)) > start + 5 * _PIECE_LINES:
+        yield f"[The file also differs after line {start + 5 * _PIECE_LINES:,}.]"
+
+
+def _renumbered(header: str, offset: int) -> str:
+    return re.sub(r"(?<=[-+])\d+", lambda number: str(int(number[0]) + offset), header)

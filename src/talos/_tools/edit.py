@@ -41,11 +41,18 @@ class Edit(Tool[_Arguments]):
         data = target.encode(edited.text, encoding)
         changes = await in_thread(lambda: diff(target.name, text, edited.text))
 
+        old = arguments.old_string
+        inside_indentation = (
+            "\n" in arguments.new_string and old[0] in " \t" and old[0] + old.partition("\n")[0] in text
+        )
+
         async def run() -> Result:
             target.write(data)
-            if edited.looseness:  # The model cannot know how this came out.
+            # In these cases the model cannot know how it came out.
+            if edited.looseness or inside_indentation:
+                how = f"apart from {edited.looseness}" if edited.looseness else "inside a deeper indentation"
                 hunks = changes.split("\n", 2)[-1][:4000]
-                return Result(f"Edited {target.name}. old_string matched apart from {edited.looseness}:\n{hunks}")
+                return Result(f"Edited {target.name}. old_string matched {how}:\n{hunks}")
             if edited.places > 1:
                 return Result(f"Edited {target.name} in {count(edited.places, 'place')}.")
             return Result(f"Edited {target.name} at line {_first_difference(text, edited.text)}.")

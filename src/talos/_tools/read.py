@@ -87,7 +87,7 @@ class Read(Tool[_Arguments]):
         width = self.workspace.page if limit == 1 else MAX_LINE_CHARACTERS
         for number, line in enumerate(itertools.islice(lines, first - 1, None), first):
             if len(line) > width:
-                line = f"{line[:width]}[… line cut{'; limit=1 shows more' if limit != 1 else ''}]"
+                line = f"{line[:width]}[… line cut{'; limit=1' if limit != 1 else '; a command'} shows more]"
             if more := bool(shown) and (len(line) > room or len(shown) == min(limit or MAX_LINES, MAX_LINES)):
                 break
             shown.append(f"{number}\t{line}" if numbered else line)

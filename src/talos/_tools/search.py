@@ -95,7 +95,7 @@ class Search(Tool[_Arguments]):
             return [path] if entry.kind == "file" else []
         wanted = _glob_test(glob)
         async with contextlib.aclosing(self.workspace.machine.search.files(path)) as files:
-            paths = [one async for one in files]
+            paths = {one async for one in files}
         # A glob may be written from the searched folder or from the working one.
         return sorted(one for one in paths if wanted(relative(one, path), self.workspace.shown(one)))
 
