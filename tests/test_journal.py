@@ -102,6 +102,9 @@ def test_whenever_the_journal_cannot_grow_nothing_unrecorded_runs(user):
         user.model(*script, "Done.")
         ran = user.run(preexec_fn=lambda limit=limit: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit)))
         assert (ran.status, "Cannot write the session file" in ran["error"]) == (1, True)
+        if limit < 2000:  # Not even the prompt fits, so there is no session to keep.
+            assert not [*user.data.glob("sessions/*"), *user.project.glob("made-*")]
+            continue
         records = [json.loads(line) for line in user.journal().read_text().splitlines()]
         recorded = [one["command"] for one in records if one["type"] == "command_started"]
         assert sorted(f"touch {path.name}" for path in user.project.glob("made-*")) == recorded

@@ -41,14 +41,7 @@ def python(user, code, *words, **how):
 
 def start_models(user, *words, **how):
     """Starts `talos models WORDS`."""
-    code = """
-import sys, talos._cli.main as entry, talos._cli.pull as pull
-if sys.argv[1] == "remove":
-    pull.main = pull.remove
-sys.argv[1], entry.SUBCOMMANDS["pull"] = "pull", ""
-sys.exit(entry.main())
-"""
-    return python(user, code, *words, **how)
+    return user.start("models", *words, **how)
 
 
 def models(user, *words):
@@ -488,6 +481,11 @@ def test_a_pulled_model_answers_through_the_real_server(user, hub, real_server, 
     reply = urllib3.request("POST", f"{endpoint['base_url']}/chat/completions", json=body, headers=headers, timeout=300)
     assert reply.json()["choices"][0]["message"]["content"]
     client.exit()
+    assert user.processes() == []
+    ran = user.run("--max-steps", "1", prompt="Say hello.")  # With no settings, this is the default.
+    assert (ran["status"] != "error", ran["usage"]["output"] > 0, ran["spending"].endswith("free, local")) == (
+        True,
+    ) * 3
     assert user.processes() == []
 
 

@@ -63,6 +63,8 @@ def test_a_real_streamed_tool_call_is_decoded_run_and_sent_back(user, llama_serv
     streams = []
 
     def relay(exchange):
+        if not exchange.raw:
+            return exchange.answer(404, {})
         request = json.loads(exchange.raw) | {"max_tokens": 12}
         if not streams:
             request |= {"tool_choice": "required", "max_tokens": 200}
@@ -73,7 +75,7 @@ def test_a_real_streamed_tool_call_is_decoded_run_and_sent_back(user, llama_serv
             "POST", llama_server + exchange.path, json=request, timeout=300, preload_content=False
         )
         streams.append((response.status, request, pieces := list(response.stream())))
-        exchange.stream(Raw(pieces))
+        return exchange.stream(Raw(pieces))
 
     user.settings(f'model = "real/m"\n[gateways.real]\nbase_url = "{user.keep(Server(relay)).url}/v1"')
     ran = user.run("--max-steps", "2", prompt="Read the file calc.py.")
@@ -88,3 +90,33 @@ def test_a_real_streamed_tool_call_is_decoded_run_and_sent_back(user, llama_serv
         "content": "1\tdef add(a, b):\n2\t    return a - b",
     }
     assert ran["usage"]["input"] > 1000
+
+
+def test_llama_server_answers_and_tells_its_window(user, llama_server):
+    user.settings(f'model = "real/m"\n[gateways.real]\nkind = "llama.cpp"\nbase_url = "{llama_server}"')
+    ran = user.run("--max-steps", "1", "--effort", "off", prompt="Say hello.")
+    assert (ran["status"] != "error", ran["usage"]["output"] > 0, ran["spending"].endswith("free, local")) == (
+        True,
+    ) * 3
+    assert "of 8,192 tokens" in user.talos("-p", "/context", "--continue").out
+
+
+def test_ollama_answers_through_its_own_api_and_refuses_to_truncate(user, gguf):
+    url = f"http://127.0.0.1:{free_port()}"
+    template = "{{ if .Tools }}{{ end }}{{ range .Messages }}<|im_start|>{{ .Role }}\n"
+    template += "{{ .Content }}<|im_end|>\n{{ end }}<|im_start|>assistant\n"
+    with serving(user, [program("ollama"), "serve"], f"{url}/api/version", OLLAMA_HOST=url, OLLAMA_NO_CLOUD="1"):
+        for name, text in (("small", template), ("talker", "{{ .Prompt }}")):
+            recipe = user.put(
+                "../Modelfile", f'FROM {gguf}\nTEMPLATE """{text}"""\nPARAMETER num_predict 12\nPARAMETER temperature 0'
+            )
+            create = [program("ollama"), "create", name, "-f", recipe]
+            subprocess.run(create, env=user.env | {"OLLAMA_HOST": url}, check=True, capture_output=True)
+        user.settings(f'model = "real/small"\n[gateways.real]\nbase_url = "{url}/v1"')
+        ran = user.run("--max-steps", "1", prompt="Say hello.")
+        assert (bool(ran["answer"]), ran["usage"]["input"] > 200, ran["cost_usd"]) == (True, True, 0), ran
+        assert "cannot call tools" in user.run("--model", "real/talker")["error"]
+        # Digits are a token each here, so this passes our estimate and overflows the real window.
+        process = user.start("-p", "1234567890" * 900)
+        assert b"Compacted" in process.stderr.readline()
+        process.terminate()

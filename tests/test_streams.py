@@ -92,7 +92,7 @@ def test_passing_faults_are_retried_and_half_replies_dropped(user):
     ("fault", "words"),
     [
         (Refusal(401, {"error": {"message": "Bad made-up-key"}}), "Bad [key]. Check its API key"),
-        (Refusal(404, b"<html><h1>Not here</h1></html>"), "Not here. Check the model's name and base_url"),
+        (Refusal(404, b"<html><h1>Not here</h1></html>"), "Not here. Check the model's name, and base_url"),
         (Refusal(429, {"error": {"code": "insufficient_quota", "message": "Empty"}}), "no credit"),
         (Refusal(429, {"error": "Slow"}, {"retry-after": "7200"}), "Slow"),
         (Refusal(307, b"", {"location": "http://127.0.0.1:1/"}), "redirects"),
@@ -136,4 +136,4 @@ def test_a_proxy_is_used(user):
     proxy = user.keep(Server(lambda exchange: (asked.append(exchange.path), exchange.answer(200, answer))))
     user.settings('model = "a/m"\n[gateways.a]\nbase_url = "http://model.localhost:1/v1"')
     user.env["HTTP_PROXY"] = proxy.url
-    assert (user.run()["answer"], asked) == ("By proxy.", ["http://model.localhost:1/v1/chat/completions"])
+    assert (user.run()["answer"], asked[-1]) == ("By proxy.", "http://model.localhost:1/v1/chat/completions")

@@ -238,6 +238,6 @@ def test_a_change_of_mode_alone_is_seen_and_undone(user):
 
 
 def test_a_call_that_asks_nothing_does_not_hide_the_last_session(user):
-    user.results_of(sh(r"printf '\0\1' > AGENTS.md"))
+    user.results_of(sh(r"printf '\0\1\2' > AGENTS.md"))
     assert (user.talos("-p", "/cost").status, user.run().status, user.talos("undo").status) == (0, 2, 0)
     assert not user.has("AGENTS.md")

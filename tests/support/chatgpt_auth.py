@@ -21,18 +21,11 @@ from support.server import Invalid, Refusal, Server, require
 RESOURCE = "https://api.openai.com/v1"
 SCOPE = "openid profile email offline_access resource.invoke chatgpt.tokens.use.direct"
 _HOST_ID = r"urn:uuid:[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}"
-_MODELS = """
-import sys, types
-from talos._cli import main, sign_in
-main.SUBCOMMANDS["models"] = ""
-sys.modules["talos._cli.models"] = types.SimpleNamespace(main=lambda words: getattr(sign_in, words[0])(words[1:]))
-sys.exit(main.main())
-"""
 
 
 def start_models(user, *words):
     """Starts `talos models WORDS`."""
-    return start_python(user, _MODELS, "models", *words)
+    return user.start("models", *words)
 
 
 def start_python(user, code, *words):

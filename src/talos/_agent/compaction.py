@@ -85,7 +85,8 @@ class Compaction:
         room -= length + 100
         words = state.words[: len(state.words) - self._history.unread_words()]
         most_words = min(text_tokens(words) + 10 * len(words), int(room * _WORDS))
-        event = self._keeping(messages, min(int(self._room * _RECENT), int(room * _MOST) - most_words))
+        recent_room = int(min(self._room, self._before / 2) * _RECENT)
+        event = self._keeping(messages, min(recent_room, int(room * _MOST) - most_words))
         event.opening = "-"
         recent = compacted(messages, event)[1:]
         if total_tokens(recent) > room * _MOST - most_words:

@@ -8,6 +8,7 @@ import threading
 from talos._cli.arguments import Parser
 from talos._cli.printing import say
 from talos._gateways.chatgpt import DEFAULT_GATEWAY, KIND, USAGE_PAGE, tokens
+from talos._gateways.kinds import BUILT_IN
 from talos._home.folder import Home
 from talos._home.settings import Settings
 
@@ -58,9 +59,9 @@ def _lacks_setting(home: Home, gateway: str) -> bool:
     """Whether the gateway must still be added to the settings. One of another kind is refused."""
     settings = Settings.load(home)
     table = settings.table.get("gateways", {}).get(gateway)
-    if table is None:
+    if table is None and BUILT_IN.get(gateway, KIND) == KIND:
         return gateway != DEFAULT_GATEWAY
-    if table.get("kind", KIND if gateway == DEFAULT_GATEWAY else None) != KIND:
+    if (table or {}).get("kind", KIND if gateway == DEFAULT_GATEWAY else None) != KIND:
         problem = f"{gateway} is a gateway of another kind. Run `talos models login NAME` with a new name."
         raise settings.error(("gateways", gateway), problem)
     return False

@@ -17,7 +17,8 @@ class Access:
 
     def __init__(self, gateways: Gateways, gateway: Gateway) -> None:
         self.home, self.gateway = gateways.home, gateway
-        self.client = Client(gateway.base_url or "http://127.0.0.1", gateway.config.stall_seconds)
+        patience = 1800 if gateway.kind.billing == "local" else 120  # A processor may read a prompt for minutes.
+        self.client = Client(gateway.base_url or "http://127.0.0.1", gateway.config.stall_seconds or patience)
         self.key = gateways.key(gateway)
 
     async def current_key(self) -> str | None:

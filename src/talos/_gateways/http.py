@@ -161,7 +161,7 @@ class Client:
 
 def _manager(url: str) -> urllib3.PoolManager:
     manager = urllib3.PoolManager(maxsize=16)
-    if proxy := _proxy_for(url):
+    if proxy := proxy_for(url):
         parts = urlsplit(proxy)
         login = f"{unquote(parts.username)}:{unquote(parts.password or '')}" if parts.username else None
         try:
@@ -181,7 +181,7 @@ def is_loopback(url: str) -> bool:
     return host in ("localhost", "::1") or (host.startswith("127.") and host.replace(".", "").isdigit())
 
 
-def _proxy_for(url: str) -> str | None:
+def proxy_for(url: str) -> str | None:
     parts = urlsplit(url)
     names = (f"{parts.scheme}_proxy", f"{parts.scheme.upper()}_PROXY", "all_proxy", "ALL_PROXY")
     proxy = next((os.environ[name] for name in names if os.environ.get(name)), None)

@@ -32,7 +32,7 @@ class Gateway(Struct, frozen=True):
     api_key_env: str | None = None
     context_window: Annotated[int, Meta(gt=0)] | None = None
     price: Price | None = None
-    stall_seconds: Annotated[float, Meta(gt=0, le=86_400)] = 120
+    stall_seconds: Annotated[float, Meta(gt=0, le=86_400)] | None = None
     fallback: str | None = None
     echo_reasoning: bool | None = None
 

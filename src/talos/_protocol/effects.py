@@ -43,6 +43,13 @@ class Run(_Effect, frozen=True):
 Effect = Read | Write | Delete | Run
 
 
+class Confinement(Struct, frozen=True, omit_defaults=True):
+    """What a command in the sandbox gets beyond the project and a private temporary folder."""
+
+    network: bool = False
+    folders: tuple[str, ...] = ()
+
+
 class Rule(Struct, frozen=True):
     """What "Always" allows: effects of one kind, below one folder or with one command."""
 

@@ -32,7 +32,7 @@ class Records:
             if header is None:
                 self.journal.record(header := e.SessionStarted(e.FORMAT, self.id, cwd, project_root(cwd)))
         except BaseException:
-            self.journal.close()
+            self.close()
             raise
         self.cwd, self.root = header.cwd, header.root
         self.objects, self.blobs = Objects(home, self.root), Blobs(home, self.id)

@@ -100,6 +100,8 @@ class Checkpoints:
             # A file stays covered to the end of the run, even if the run has git ignore it.
             dropped = indexed - wanted if first else set()
             touched = set(self._paths("diff-files", "--name-only", "-z")) if indexed else set()
+            if len(self._modes) < 1000:  # Git misses a change of mode in the second of the file's last change.
+                self._storable(self._modes.keys() - touched - dropped)
             added = self._storable((wanted - indexed | touched) - dropped)
             dropped |= (touched - added) & indexed
             self._indexed = (indexed - dropped) | added

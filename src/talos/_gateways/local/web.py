@@ -11,7 +11,7 @@ import urllib3
 from talos import __version__
 from talos._base.errors import TalosError, UsageError
 from talos._base.words import shorten
-from talos._gateways.http import _proxy_for
+from talos._gateways.http import proxy_for
 
 T = TypeVar("T")
 _MOST_REDIRECTS = 8
@@ -82,7 +82,7 @@ def _origin(url: str) -> tuple[str, str]:
 
 
 def _manager(url: str) -> urllib3.PoolManager:
-    if not (proxy := _proxy_for(url)):
+    if not (proxy := proxy_for(url)):
         return urllib3.PoolManager()
     try:
         parts = urlsplit(proxy)
