@@ -123,7 +123,7 @@ def test_it_never_loops(user):
     (user.project / "AGENTS.md").unlink()
     gateways(user, a=(server := small(limit=10)(READ)))
     ran = user.run()
-    assert (ran.status, "did not make it fit" in ran["error"], server.overflows < 10) == (1, True, True)
+    assert (ran.status, "Compacting cannot help" in ran["error"], server.overflows < 10) == (1, True, True)
 
 
 def test_compact_and_context_on_request(user):

@@ -92,11 +92,12 @@ def test_passing_faults_are_retried_and_half_replies_dropped(user):
     ("fault", "words"),
     [
         (Refusal(401, {"error": {"message": "Bad made-up-key"}}), "Bad [key]. Check its API key"),
-        (Refusal(404, b"<html><h1>Not here</h1></html>"), "Not here. Check the model's name, and base_url"),
+        (Refusal(404, b"<html><h1>Not here</h1></html>"), "Not here. Check the model's name"),
         (Refusal(429, {"error": {"code": "insufficient_quota", "message": "Empty"}}), "no credit"),
         (Refusal(429, {"error": "Slow"}, {"retry-after": "7200"}), "Slow"),
         (Refusal(307, b"", {"location": "http://127.0.0.1:1/"}), "redirects"),
         (Raw([{"error": {"code": 400, "message": "No such thing"}}, DONE]), "No such thing"),
+        (Raw([{"object": "error", "message": "Bad schema", "code": 400}, DONE]), "Bad schema"),
         (Raw([b"<html>Sign in</html>"], "text/html"), "not a model's reply"),
     ],
 )

@@ -1,11 +1,12 @@
 """Gets the model's next reply: makes room first, and mends what a provider turns down."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from talos._agent.compaction import Compaction
+from talos._agent.compaction import FULL, Compaction
 from talos._agent.history import History
 from talos._agent.spending import Spending
 from talos._base.errors import TalosError
@@ -36,10 +37,10 @@ class Asking:
         return min(self.model.window, self.journal.state.windows.get(self.model.name, self.model.window))
 
     async def next_reply(self) -> Reply:
-        self._spending.require_within(self.budget)
+        self._require_budget()
         self.journal.record(e.Requested())
         mended: list[str] = []
-        window = self.window
+        window, learnt = self.window, False
         while True:
             if (compaction := Compaction(self.journal, self.history, window)).due:
                 await compaction.run(self._summary, summarise=mended.count("overflow") > 1)
@@ -51,10 +52,12 @@ class Asking:
                     raise _hopeless(error) from None
                 mended.append(error.kind)
                 window = self._mend(error, window)
+                learnt = window < self.window and error.status != 413  # That is a proxy's limit on bytes.
         replied.reply = replace(replied.reply, calls=self._with_unique_ids(replied.reply.calls))
         self.journal.record(replied)
-        if window < self.window:  # Only a size that has worked is remembered.
+        if learnt:  # Only a size that has worked is remembered.
             self.journal.record(e.WindowLearnt(self.model.name, window))
+            self.journal.record(e.Notice(f"From now on, this session keeps {self.model.name} to {window:,} tokens."))
         return replied.reply
 
     async def compact(self) -> None:
@@ -63,11 +66,17 @@ class Asking:
 
     async def aside(self, purpose: str, system: str, text: str, effort: Effort = "default") -> str:
         """A request outside the conversation, to the session's own model and with no tools."""
-        self._spending.require_within(self.budget)
-        request = Request(system, (), [UserMessage(text)], effort=effort, aside=purpose, priced=self.budget is not None)
+        request = Request(system, (), [UserMessage(self.journal.mask(text))], effort=effort, aside=purpose, hands_over=purpose != "judge", budget=self._guard)
         replied = await self.model.reply(request, self.journal)
         self.journal.record(e.Spent(replied.model, purpose, replied.usage, replied.cost_usd, replied.billing))
         return replied.reply.text
+
+    def _require_budget(self) -> None:
+        self._spending.require_within(self.budget)
+
+    @property
+    def _guard(self) -> Callable[[], None] | None:
+        return None if self.budget is None else self._require_budget
 
     async def _summary(self, system: str, text: str) -> str:
         return await self.aside("summary", system, text)
@@ -78,24 +87,25 @@ class Asking:
         tokens = int(history.tokens() * history.scale)
         return Request(
             state.configured.system, state.configured.tools, history.messages(), self.blobs.get,
-            state.effort or "default", tokens, priced=self.budget is not None,
+            state.effort or "default", tokens, budget=self._guard,
         )  # fmt: skip
 
     def _mend(self, error: ModelError, window: int) -> int:
         """Returns the window to go on with, or raises the error again."""
-        if error.kind == "overflow":
+        heavy = error.status == 413 and self.history.pictures(untried=False)
+        if error.kind == "overflow" and not heavy:
+            # Unless the provider names a smaller window, our estimate was too low and this request filled it.
             tokens = int(self.history.tokens() * self.history.scale)
-            if min(self.window, error.window or tokens) < tokens:
-                return min(self.window, error.window or tokens)
-            # Our estimate was too low. Whatever the window is, this request filled it.
-            least = int(self.history.fixed_tokens * self.history.scale * 2)
-            return max(tokens, least)
+            smaller = min(self.window, error.window or tokens, tokens)
+            if smaller * FULL < self.history.fixed_tokens * self.history.scale * 1.5:
+                raise TalosError(f"{error} Compacting cannot help, as the request is small already. Use another model.")
+            return smaller
         if error.kind == "stale":
             self.journal.record(e.NativesDropped())
             return window
         # A picture that the provider rejects would otherwise fail every later request too.
-        named = any(word in str(error).lower() for word in ("image", "vision", "multimodal"))
-        if error.kind != "rejected" or not (pictures := self.history.pictures(untried=not named)):
+        named = bool(heavy) or any(word in str(error).lower() for word in ("image", "vision", "multimodal"))
+        if error.kind not in ("rejected", "overflow") or not (pictures := self.history.pictures(untried=not named)):
             raise error
         self.journal.record(e.PicturesDropped(pictures))
         self.journal.record(e.Notice(f"{error} Going on without {count(len(pictures), 'picture')}."))

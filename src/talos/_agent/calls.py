@@ -9,39 +9,30 @@ from msgspec.structs import replace
 
 from talos._agent.history import NOTE, arguments_of
 from talos._agent.instructions import Instructions
+from talos._agent.permission import MOVE_ON, Permission, Refused
 from talos._agent.repeats import STOP_AT, WARN_AT, Repeats
 from talos._agent.tracker import Tracker
 from talos._base.errors import TalosError, describe
 from talos._base.words import shorten
-from talos._gate.gate import Decision, decide
-from talos._gate.places import Places
+from talos._gate.gate import Decision
 from talos._protocol import events as e
-from talos._protocol.effects import Effect, Read, Run
+from talos._protocol.effects import Effect, Read, Run, Use
 from talos._protocol.messages import Call, Reply
 from talos._protocol.state import last_run
 from talos._protocol.tool import Proposal, Result, ToolError, Tools
 from talos._store.journal import Journal
 
-Ask = Callable[[e.CardRaised], Awaitable[e.CardAnswered]]
 _CUT_OFF = "This call was cut off before its arguments ended, so it did not run. Write in smaller pieces."
 _NOT_JSON = "The arguments are not a valid JSON object, so this call did not run. Send it again."
-_MOVE_ON = "Do not retry it or work around this. Do what you can without it, and say what is left."
-
-
-class _Refused(Exception):
-    def __init__(self, reason: str, advice: str = _MOVE_ON) -> None:
-        super().__init__(f"Refused: {reason}. {advice}")
-        self.reason = reason
 
 
 @dataclass
 class Calls:
     journal: Journal
     tools: Tools
-    places: Places
+    permission: Permission
     instructions: Instructions
     tracker: Tracker
-    ask: Ask | None  # None where nobody can answer a card.
     stuck_on: Call | None = None
     _repeats: Repeats = field(default_factory=Repeats)
 
@@ -58,22 +49,27 @@ class Calls:
     async def _handle(self, call: Call, reply: Reply) -> None:
         ended = e.CallEnded(call.id, call.name, "failed", "")
         effects: Sequence[Effect] = ()
+        words = call.name
         try:
             proposal = await self._prepare(call, reply)
-            ended.tool, reason = proposal.tool, await self._permission(call, proposal)
+            ended.tool, words = proposal.tool, proposal.words
+            decision = await self.permission.grant(call.id, proposal)
             effects = proposal.effects
-            result = await self._run(call, proposal, reason)
-            ended = replace(
-                ended, outcome="failed" if result.failed else "ok", text=result.text, pictures=result.pictures
-            )
-        except _Refused as refusal:
-            ended = replace(ended, outcome="refused", text=str(refusal), reason=refusal.reason)
+            result = await self._run(call, proposal, decision)
+            while result.blocked and (wider := await self.permission.widen(call.id, proposal, decision, result.blocked)):
+                result = await self._run(call, proposal, decision := wider)
+            text = result.text + (f"\n{NOTE}The sandbox blocked {result.blocked.words}. {MOVE_ON}" if result.blocked else "")
+            ended = replace(ended, outcome="failed" if result.failed else "ok", text=text, pictures=result.pictures)
+        except Refused as refusal:
+            ended = replace(ended, outcome="refused", text=str(refusal), reason=refusal.reason, words=words)
         except (ToolError, OSError, ValueError, RecursionError) as error:
             ended.text = f"Error: {describe(error) if isinstance(error, OSError) else error}"
         self._count(call, ended, changed=any(not isinstance(effect, Read) for effect in effects))
         self.journal.record(ended)
+        self.permission.pause_if_blocked_often()
         for effect in effects[:1]:
-            self.instructions.enter(self.journal, effect.cwd if isinstance(effect, Run) else effect.path)
+            if not isinstance(effect, Use):
+                self.instructions.enter(self.journal, effect.cwd if isinstance(effect, Run) else effect.path)
 
     async def _prepare(self, call: Call, reply: Reply) -> Proposal:
         arguments = arguments_of(call)
@@ -83,44 +79,28 @@ class Calls:
         try:
             return await self.tools.prepare(call.name, arguments)
         except ToolError as error:
-            self._decide(error.effects)
+            await self.permission.decide(error.effects)
             raise
 
-    def _decide(self, effects: Sequence[Effect]) -> Decision:
-        """Raises unless the call is allowed, or someone can be asked."""
-        state = self.journal.state
-        decision = decide(effects, state.mode, state.rules, self.places)
-        if decision.verdict == "deny":
-            raise _Refused(decision.reason)
-        if decision.verdict == "ask" and self.ask is None:
-            raise _Refused(f"{decision.reason}, which needs approval, and nobody is there to give it")
-        return decision
-
-    async def _permission(self, call: Call, proposal: Proposal) -> str:
-        """Why the proposal may run."""
-        decision = self._decide(proposal.effects)
-        if decision.verdict == "allow" or self.ask is None:
-            return decision.reason
-        card = e.CardRaised(
-            proposal.words, "", call.id, decision.reason, proposal.effects, proposal.diff, decision.always
-        )
-        answer = await self.ask(card)
-        if answer.choice == "deny":
-            raise _Refused("the user said no", f"They added: {answer.text}" if answer.text else _MOVE_ON)
-        self._decide(proposal.effects)  # The mode may have changed while the card waited.
-        if answer.text:
-            self.journal.record(e.Steered(answer.text))
-        return "you allowed it"
-
-    async def _run(self, call: Call, proposal: Proposal, reason: str) -> Result:
+    async def _run(self, call: Call, proposal: Proposal, decision: Decision) -> Result:
         async def run() -> Result:
-            self.journal.record(
-                e.CallStarted(call.id, proposal.tool, proposal.words, reason, proposal.effects, proposal.diff)
-            )
-            return await proposal.run()
+            confinement = decision.confinement
+            started = e.CallStarted(call.id, proposal.tool, proposal.words, decision.reason, proposal.effects, proposal.diff)
+            self.journal.record(replace(started, confinement=confinement))
+            if confinement is None:
+                return await proposal.run()
+            if proposal.run_confined is None:
+                raise ToolError("This call was allowed only in the sandbox, and its tool cannot use one.")
+            return await proposal.run_confined(confinement)
 
-        command = next((effect.command for effect in proposal.effects if isinstance(effect, Run)), None)
-        return await (run() if command is None else self.tracker.around(command, run))
+        if decision.taints and not self.journal.state.tainted:
+            self.journal.record(e.Tainted(decision.taints))
+        # A command that only reads needs no checkpoint.
+        command = next((one.command for one in proposal.effects if isinstance(one, Run) and not decision.reads_only), None)
+        result = await (run() if command is None else self.tracker.around(command, run))
+        if result.foreign and not self.journal.state.tainted:
+            self.journal.record(e.Tainted(result.foreign))
+        return result
 
     def _count(self, call: Call, ended: e.CallEnded, changed: bool) -> None:
         if ended.outcome == "ok":

@@ -99,6 +99,8 @@ class Compaction:
                 old, earlier, int(self._window * 0.7), length, lambda text: ask(summary.SYSTEM, text)
             )
         except ModelError as error:
+            if error.kind not in ("rejected", "overflow"):  # In an outage, nothing is given up.
+                raise
             self._journal.record(e.Notice(f"No summary could be had, so a list of calls stands in. {error}"))
             event.summary = summary.bare_list(old, earlier, length)
         parts = [f"{NOTE}The conversation so far was compacted to fit your window.", *standing]

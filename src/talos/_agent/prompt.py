@@ -23,8 +23,9 @@ _HABITS = (
          "Claim only what you saw; the user gets a record of what really ran."),
 )  # fmt: skip
 MODE_NOTES: dict[Mode, str] = {
-    "ask": "Changes and commands need the user's approval.",
-    "accept-edits": "You may change the project's files. Commands need the user's approval.",
+    "ask": "Changes, and commands that do more than read, need the user's approval.",
+    "auto": "You may change the project's files. Commands are judged, and run in a sandbox with no network.",
+    "accept-edits": "You may change the project's files. Commands run in a sandbox with no network, or need approval.",
     "plan": "Plan mode: you can only look. Change nothing, and answer with a plan.",
     "bypass": "Changes and commands need no approval, so take care with what cannot be undone.",
 }

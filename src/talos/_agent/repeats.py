@@ -26,7 +26,7 @@ class Repeats:
     def succeeded(self, call: Call, changed_something: bool) -> None:
         key = _key(call)
         self._failures.pop(key, None)
-        self._waited |= changed_something and "sleep " in call.arguments
+        self._waited |= "sleep " in call.arguments
         if changed_something and key not in self._tried:
             self._tried.add(key)
             self._failures.clear()

@@ -38,10 +38,20 @@ class Tracker:
         self._lost: list[str] = []
         self._busy_until = self._look_seconds = 0.0
 
-    def prime(self) -> None:
+    def prime(self) -> asyncio.Future[str]:
         """Reads the project while the model thinks, so that the checkpoint itself is quick."""
         if self._priming is None:
             self._priming = in_thread(self._checkpoints.snapshot)
+        return self._priming
+
+    async def covers(self) -> bool:
+        """Whether undo would cover what a command changes."""
+        if not self._checkpointed:
+            try:
+                await asyncio.shield(self.prime())
+            except NotCovered:
+                return False
+        return self._covered
 
     async def around(self, command: str, run: Callable[[], Awaitable[T]]) -> T:
         check, idle = check_of(command, self._users_check), time.monotonic() - self._busy_until

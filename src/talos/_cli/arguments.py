@@ -1,4 +1,5 @@
 import argparse
+import os
 from typing import NoReturn
 
 from talos._base.errors import UsageError
@@ -29,3 +30,9 @@ def dollars(text: str) -> float:
     if not 0 <= amount < 1e9:
         raise argparse.ArgumentTypeError(f"{text!r} is not an amount of dollars, such as 0.50")
     return amount
+
+
+def require_a_person() -> None:
+    """The gate refuses these calls when it sees them. This stops a script that makes them out of its sight."""
+    if "TALOS_JOB" in os.environ:
+        raise UsageError("A command that Talos runs may not change Talos's settings or rules. Do it in your own shell.")

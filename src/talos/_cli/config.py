@@ -3,7 +3,7 @@ import tomllib
 from typing import Any
 
 from talos._base.errors import TalosError
-from talos._cli.arguments import Parser
+from talos._cli.arguments import Parser, require_a_person
 from talos._home.folder import Home
 from talos._home.settings import Settings, split_key
 
@@ -30,6 +30,7 @@ def main(words: list[str]) -> int:
     else:
         from talos._home.saving import save_setting
 
+        require_a_person()
         save_setting(
             home, key, None if options.value is None else _value(options.value), lambda new: _check(home, new, key)
         )

@@ -10,6 +10,7 @@ SUBCOMMANDS = {
     "demo": "Show a whole run on a sample project, with no key",
     "undo": "Revert what a session's last run changed",
     "models": "List models, pull one to this computer, or sign in to a plan",
+    "gate": "Explain what the gate would decide, or change its rules",
     "config": "Show or change a setting",
 }
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from talos._base.words import shorten
 from talos._protocol import events as e
+from talos._protocol.effects import Run
 
 _DIFF_LINES = 16
 
@@ -30,7 +31,8 @@ class Progress:
                 self._calls[event.call] = event.tool
                 diff = event.diff.split("\n")[2:]
                 more = [f"… {len(diff) - _DIFF_LINES} more lines"] if len(diff) > _DIFF_LINES else []
-                return [f"• {event.words}", *(f"    {line[:200]}" for line in diff[:_DIFF_LINES] + more)]
+                commands = [f"    $ {shorten(one.command, 300)}" for one in event.effects if isinstance(one, Run)]
+                return [f"• {event.words}", *commands, *(f"    {line[:200]}" for line in diff[:_DIFF_LINES] + more)]
             case e.CallEnded():
                 return self._ending(event, started=self._calls.pop(event.call, None) is not None)
             case e.CommandStarted() if not self._calls:
@@ -48,7 +50,7 @@ class Progress:
 
     def _ending(self, event: e.CallEnded, started: bool) -> list[str]:
         if event.outcome == "refused":
-            return [f"• Refused {event.tool}: {event.reason}"]
+            return [f"• Refused: {event.words or event.tool}, because {event.reason}"]
         if event.outcome == "failed" and event.text.startswith("Error: "):
             problem = shorten(event.text.partition("\n")[0].partition(" The nearest")[0], 200)
             return [f"    {problem}" if started else f"• {shorten(event.tool, 40)}: {problem}"]

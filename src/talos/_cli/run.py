@@ -23,7 +23,7 @@ def _parser() -> Parser:
     add("prompt", nargs="*", metavar="PROMPT", help="what to do; piped stdin is attached to it")
     add("-p", "--print", action="store_true", help="do one run: the answer goes to stdout, the rest to stderr")
     add("--model", metavar="GATEWAY/MODEL")
-    add("--mode", help="ask (the default), accept-edits, plan or bypass")
+    add("--mode", help="ask (the default), accept-edits, auto, plan or bypass")
     add("--effort", metavar="LEVEL", help="how hard the model thinks: off, low, medium, high, xhigh or max")
     add("--output", choices=("text", "json", "stream-json"), default="text")
     add("--continue", dest="newest", action="store_true", help="go on with this folder's newest session")

@@ -4,55 +4,85 @@ import os
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from talos._base.paths import inside, relative
+from talos._base.paths import inside
 from talos._gate.places import Places
-from talos._protocol.effects import Delete, Effect, Mode, Read, Rule, Run, Write
+from talos._protocol.effects import Confinement, Delete, Effect, Mode, Read, Rule, Run, Use, Write
 
-_STRICTNESS = ("allow", "ask", "deny")
+Verdict = Literal["allow", "judge", "ask", "deny"]
+_STRICTNESS: tuple[Verdict, ...] = ("allow", "judge", "ask", "deny")
+PLAN = "Plan mode changes nothing"
+
+
+class Situation(NamedTuple):
+    mode: Mode
+    rules: Sequence[Rule]
+    places: Places
+    tainted: str = ""  # Whose words the session has read.
+    can_confine: bool = False
+    confine_unasked: bool = False  # In Accept edits: the sandbox is a strong one, and undo covers the project.
 
 
 class Decision(NamedTuple):
-    verdict: Literal["allow", "ask", "deny"]
+    verdict: Verdict
     reason: str
-    always: tuple[Rule, ...] = ()  # Rules that would turn this `ask` into `allow`.
+    always: tuple[Rule, ...] = ()  # Rules that would allow it from now on.
+    confinement: Confinement | None = None  # How its command runs. None is with all the user's rights.
+    reads_only: bool = False
+    taints: str = ""
 
 
-def decide(effects: Sequence[Effect], mode: Mode, rules: Sequence[Rule], places: Places) -> Decision:
-    """The strictest answer for any of the effects."""
-    decisions = [_decide(effect, mode, rules, places) for effect in effects]
+def decide(effects: Sequence[Effect], situation: Situation) -> Decision:
+    return strictest([_decide(effect, situation) for effect in effects])
+
+
+def strictest(decisions: Sequence[Decision]) -> Decision:
     if not decisions:
-        return Decision("allow", "it touches nothing outside the session")
-    strictest = max(decisions, key=lambda one: (_STRICTNESS.index(one.verdict), not one.always))
-    if strictest.always:
-        return strictest._replace(always=tuple(dict.fromkeys(rule for one in decisions for rule in one.always)))
-    return strictest
+        return Decision("allow", "it touches nothing outside the session", reads_only=True)
+    worst = max(decisions, key=lambda one: (_STRICTNESS.index(one.verdict), not one.always))
+    open_ones = [one for one in decisions if one.verdict != "allow"]
+    always = tuple(dict.fromkeys(rule for one in open_ones for rule in one.always)) if all(one.always for one in open_ones) else ()
+    return worst._replace(always=always, reads_only=all(one.reads_only for one in decisions))
 
 
-def _decide(effect: Effect, mode: Mode, rules: Sequence[Rule], places: Places) -> Decision:
-    if reason := _never(effect, places):
-        return Decision("deny", reason)
-    if mode == "plan" and not isinstance(effect, Read):
-        return Decision("deny", "Plan mode changes nothing and runs nothing")
+def _decide(effect: Effect, situation: Situation) -> Decision:
+    if isinstance(effect, Run):
+        from talos._gate.running import decide_command
+
+        return decide_command(effect, situation)
+    if isinstance(effect, Use):
+        return _decide_use(effect, situation)
+    return decide_file(effect, situation)._replace(reads_only=isinstance(effect, Read))
+
+
+def decide_file(effect: Read | Write | Delete, situation: Situation) -> Decision:
+    mode, places = situation.mode, situation.places
+    kind: Literal["read", "write", "delete"] = "read" if isinstance(effect, Read) else "write" if isinstance(effect, Write) else "delete"
+    name, in_project = places.shown(effect.path), inside(effect.path, places.root)
+    rules = [rule for rule in situation.rules if rule.kind == kind and inside(effect.path, rule.scope)]
+    if why := places.closed(effect.path) or (kind == "delete" and places.vital(effect.path)):
+        return Decision("deny", f"{name} is closed in every mode: {why}")
+    if denial := next((rule for rule in rules if rule.verdict == "deny"), None):
+        return Decision("deny", f"your rule denies {denial}")
+    if mode == "plan" and kind != "read":
+        return Decision("deny", PLAN)
     if mode == "bypass":
         return Decision("allow", "Bypass mode allows it")
-    if reason := _always_asks(effect, places):
+    if reason := always_asks(effect, places):
         return Decision("ask", reason)
-    if reason := _already_allowed(effect, mode, rules, places):
-        return Decision("allow", reason)
-    return Decision("ask", _why_ask(effect, places), _offer(effect, places))
+    if in_project and kind == "read":
+        return Decision("allow", "it only reads in the project")
+    if in_project and mode in ("accept-edits", "auto"):
+        return Decision("allow", "this mode allows changes in the project")
+    if rules:
+        return Decision("allow", f"you allowed {rules[0]}")
+    folder = places.root if in_project else effect.path if os.path.isdir(effect.path) and kind == "read" else os.path.dirname(effect.path)
+    offer = (Rule(kind, effect.path if inside(places.user, folder) else folder),) if not inside(places.user, effect.path) else ()
+    reason = f"it {'deletes' if kind == 'delete' else 'changes'} {name}" if in_project else f"{name} is outside the project"
+    return Decision("judge" if mode == "auto" and kind == "read" else "ask", reason, offer)
 
 
-def _never(effect: Effect, places: Places) -> str | None:
-    if isinstance(effect, Run):
-        return None
-    why = places.closed(effect.path) or (places.vital(effect.path) if isinstance(effect, Delete) else None)
-    return why and f"{relative(effect.path, places.root)} is closed in every mode: {why}"
-
-
-def _always_asks(effect: Effect, places: Places) -> str | None:
-    if isinstance(effect, Run):
-        return None
-    name = relative(effect.path, places.root)
+def always_asks(effect: Read | Write | Delete, places: Places) -> str | None:
+    name = places.shown(effect.path)
     if places.secret(effect.path):
         return f"{name} may hold secrets"
     if not isinstance(effect, Read) and places.runs_later(effect.path):
@@ -64,35 +94,14 @@ def _always_asks(effect: Effect, places: Places) -> str | None:
     return None
 
 
-def _already_allowed(effect: Effect, mode: Mode, rules: Sequence[Rule], places: Places) -> str | None:
-    if isinstance(effect, Run):
-        ruled = Rule("run", effect.command) in rules and inside(effect.cwd, places.root)
-        return "you allowed this command" if ruled else None
-    if inside(effect.path, places.root):
-        if isinstance(effect, Read):
-            return "it only reads in the project"
-        if mode == "accept-edits":
-            return "Accept edits mode allows changes in the project"
-    kind = _kind(effect)
-    if any(rule.kind == kind and inside(effect.path, rule.scope) for rule in rules):
-        return f"you allowed a {kind} in this folder"
-    return None
-
-
-def _why_ask(effect: Effect, places: Places) -> str:
-    if isinstance(effect, Run):
-        return "it runs a command"
-    if not inside(effect.path, places.root):
-        return f"{effect.path} is outside the project"
-    return f"it {'deletes' if isinstance(effect, Delete) else 'changes'} {relative(effect.path, places.root)}"
-
-
-def _offer(effect: Effect, places: Places) -> tuple[Rule, ...]:
-    if isinstance(effect, Run):
-        return (Rule("run", effect.command),) if inside(effect.cwd, places.root) else ()
-    folder = places.root if inside(effect.path, places.root) else os.path.dirname(effect.path)
-    return (Rule(_kind(effect), effect.path if inside(places.user, folder) else folder),)
-
-
-def _kind(effect: Read | Write | Delete) -> Literal["read", "write", "delete"]:
-    return "read" if isinstance(effect, Read) else "write" if isinstance(effect, Write) else "delete"
+def _decide_use(effect: Use, situation: Situation) -> Decision:
+    rules = [rule for rule in situation.rules if rule.kind == "use" and rule.scope == effect.service]
+    if any(rule.verdict == "deny" for rule in rules):
+        return Decision("deny", f"your rule denies {effect.service}")
+    if effect.changes and situation.mode == "plan":
+        return Decision("deny", PLAN)
+    if effect.changes and situation.tainted:
+        return Decision("ask", f"it changes something outside, after the session read {situation.tainted}")
+    if situation.mode == "bypass" or rules:
+        return Decision("allow", f"you allowed {effect.service}" if rules else "Bypass mode allows it")
+    return Decision("judge" if situation.mode == "auto" else "ask", f"it uses {effect.service}", (Rule("use", effect.service),))

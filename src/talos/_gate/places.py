@@ -2,8 +2,9 @@
 
 import os
 import re
+from collections.abc import Callable, Collection, Mapping, Sequence
 
-from talos._base.paths import inside
+from talos._base.paths import inside, relative
 
 _KEY_FOLDERS = (".ssh", ".gnupg", ".config/gcloud", ".password-store", ".local/share/keyrings", "Library/Keychains")
 _KEY_FILES = (
@@ -16,17 +17,37 @@ _START_UP = (
     ".config/fish", ".config/autostart", ".config/systemd", "Library/LaunchAgents", ".ssh",
 )  # fmt: skip
 _PUBLIC_IN_SSH = re.compile(r".*\.pub|known_hosts(\.old)?|config|authorized_keys")
+_SYSTEM = re.compile(r"/(bin|boot|dev|etc|home|lib(32|64)?|opt|root|sbin|srv|usr(/(s?bin|lib|local|share))?|var(/lib)?|Users|System|Library|Applications)")
 _KEY_NAME = re.compile(r"id_(rsa|dsa|ecdsa|ed25519)(_sk)?")
 _ENV_FILE = re.compile(r"\.env(\..+)?|.+\.env")
 _EXAMPLE = re.compile(r"(^|\.)(example|sample|template|dist|defaults)(\.|$)")
-_ENVIRONMENT = re.compile(r"/proc/\d+/(task/\d+/)?(environ|mem)")
+_ENVIRONMENT = re.compile(r"/proc/[^/]+/(task/[^/]+/)?(environ|mem)")
 
 
 class Places:
-    def __init__(self, root: str, data: str, user: str) -> None:
-        self.root, self.data, self.user = root, data, os.path.realpath(user)
+    def __init__(
+        self,
+        root: str,
+        data: str,
+        environment: Mapping[str, str],
+        keys: Callable[[], Collection[str]] = tuple,
+        key_variables: Sequence[str] = (),
+    ) -> None:
+        """`environment` is what commands get, and `keys` gives Talos's own."""
+        self.root, self.data, self.environment = root, data, environment
+        self.keys, self.key_variables = keys, key_variables
+        self.user = os.path.realpath(environment.get("HOME") or os.path.expanduser("~"))
+        self.denied: Sequence[str] = ()  # The user's own rules against reading.
         self._keys = self._in_home(_KEY_FOLDERS + _KEY_FILES)
         self._start_up = self._in_home(_START_UP)
+
+    @property
+    def hidden(self) -> list[str]:
+        """What the sandbox keeps from commands."""
+        return [self.data, *sorted(self._keys), *self.denied]
+
+    def shown(self, path: str) -> str:
+        return relative(path, self.root)
 
     def _in_home(self, names: tuple[str, ...]) -> set[str]:
         """Each path and where it leads, since dotfiles are often links into a repository."""
@@ -37,6 +58,8 @@ class Places:
         """Why nothing may read or change this."""
         if inside(path, self.data):
             return "it is in Talos's data folder"
+        if any(inside(path, denied) for denied in self.denied):
+            return "a rule of yours denies reading it"
         name = os.path.basename(path).lower()
         if _KEY_NAME.fullmatch(name) or _ENVIRONMENT.fullmatch(path):
             return "it holds private keys"
@@ -45,15 +68,24 @@ class Places:
                 return "it holds private keys"
         return None
 
+    def may_be_closed(self, path: str) -> bool:
+        """A quick first look, for a path in a folder that holds nothing closed as a whole."""
+        return "id_" in path or not inside(path, self.root) or inside(path, self.data)
+
+    def holds_closed(self, folder: str) -> str | None:
+        if inside(self.data, folder):
+            return "it holds Talos's data folder"
+        if any(inside(keys, folder) and os.path.lexists(keys) for keys in self._keys):
+            return "it holds private keys"
+        if any(inside(denied, folder) for denied in self.denied):
+            return "it holds something that a rule of yours denies reading"
+        return "it holds every process's keys" if folder.startswith("/proc") and folder.count("/") < 3 else None
+
     def vital(self, path: str) -> str | None:
         """Why this may not be deleted, with all that is below it."""
         if inside(self.user, path):
             return "that would wipe the home folder"
-        if inside(self.data, path):
-            return "it holds Talos's data folder"
-        if any(inside(keys, path) and os.path.lexists(keys) for keys in self._keys):
-            return "it holds private keys"
-        return None
+        return "that would wipe the system" if _SYSTEM.fullmatch(path) else self.holds_closed(path)
 
     def secret(self, path: str) -> bool:
         name = os.path.basename(path).lower()
@@ -65,5 +97,6 @@ class Places:
         return (
             not {".git", ".husky", ".githooks"}.isdisjoint(parts)
             or parts[-1] == ".envrc"
+            or path.startswith(("/etc/profile", "/etc/cron", "/etc/bash", "/etc/systemd/", "/var/spool/cron"))
             or any(inside(path, start_up) for start_up in self._start_up)
         )

@@ -3,6 +3,7 @@
 import asyncio
 import importlib
 import random
+import time
 
 from msgspec.structs import replace
 
@@ -15,12 +16,13 @@ from talos._gateways.listing import Facts
 from talos._gateways.wires import in_text
 from talos._gateways.wires.base import Decoder, Encoder
 from talos._protocol.events import Delta, Log, Notice, Replied, Spent
-from talos._protocol.messages import Reply
+from talos._protocol.messages import Reply, Usage
 from talos._protocol.model import ModelError, Request
 
 ATTEMPTS = 5
 LONGEST_WAIT_SECONDS = 120
 _FIRST_WAIT_SECONDS = 0.5
+_KEEP_ALIVE_FACTOR = 5
 
 
 class Account:
@@ -54,6 +56,8 @@ class Account:
         encoder = await self.ready()
         attempt, renewed = 1, False
         while True:
+            if request.budget:
+                request.budget()
             try:
                 return await self._attempt(encoder, request, log)
             except ModelError as error:
@@ -106,17 +110,22 @@ class Account:
             limits.remember(self._access.home, gateway, response.headers)
             if response.status >= 300:
                 raise faults.from_response(gateway.name, response.status, response.headers, await response.whole())
-            framing = decoder.framing()
+            framing, heard = decoder.framing(), time.monotonic()
             while not decoder.done:
                 piece = await response.read()
                 for event in framing.feed(piece) if piece else framing.finish():
                     decoder.feed(event)
+                    heard = heard if len(event) < 30 and b"ping" in event else time.monotonic()
                 if not piece:
                     return
+                # Keep-alives show that a model may still be thinking, so they earn more patience, but not endless.
+                if time.monotonic() - heard > (patience := _KEEP_ALIVE_FACTOR * self._access.client.stall_seconds):
+                    raise ModelError(f"The gateway {gateway.name} sent only keep-alives for {patience:g} s. Try later.", "passing")
             await response.finish()
 
     def _replied(self, reply: Reply, decoder: Decoder) -> Replied:
-        billing, tariff, usage = self.facts.billing or "metered", self.facts.tariff, decoder.usage
+        billing, tariff = self.facts.billing or "metered", self.facts.tariff
+        usage = None if decoder.usage == Usage() else decoder.usage  # Some servers send zeros for "not counted".
         cost = 0.0 if billing != "metered" else decoder.cost
         if cost is None and tariff and usage:
             cost = tariff.cost(usage)
@@ -124,7 +133,7 @@ class Account:
 
     def _record_waste(self, decoder: Decoder, log: Log) -> None:
         """A provider that has counted tokens charges for them, reply or no reply."""
-        if decoder.usage:
+        if decoder.usage not in (None, Usage()):
             lost = self._replied(Reply(), decoder)
             log.record(Spent(self.name, "unfinished reply", lost.usage, lost.cost_usd, lost.billing))
 

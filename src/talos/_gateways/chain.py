@@ -33,15 +33,17 @@ class Chain:
         await self._accounts[0].ready()
 
     async def reply(self, request: Request, log: Log) -> Replied:
-        if self._at and time.monotonic() - self._moved_at > _RETURN_SECONDS:
+        if self._at and request.hands_over and time.monotonic() - self._moved_at > _RETURN_SECONDS:
             self._at = 0
         while True:
             account = self._accounts[self._at]
             try:
                 return await account.reply(request, log)
             except ModelError as error:
-                if error.kind not in ("spent", "passing") or not await self._move_on(error, request, log):
-                    self._at = 0 if error.kind in ("spent", "passing") else self._at
+                # A bad key on an account that only stands in must not keep the next one from its turn.
+                failed = error.kind in ("spent", "passing") or (self._at > 0 and error.kind in ("key", "final"))
+                if not (failed and request.hands_over and await self._move_on(error, request, log)):
+                    self._at = 0 if failed and request.hands_over else self._at
                     raise _for_the_user(account, error) from None
             if request.tokens > self.window:
                 raise ModelError(f"The window of {self._accounts[self._at].name} is smaller.", "overflow")
@@ -52,7 +54,7 @@ class Chain:
                 account = self._accounts.get(index) or Account(self._gateways, *self._order[index])
                 self._accounts[index] = account
                 await account.ready()
-                if request.priced and not account.priced:
+                if request.budget and not account.priced:
                     raise UsageError("Its price is unknown, and a budget is set.")
             except (UsageError, ModelError) as problem:
                 log.record(Notice(f"The gateway {self._order[index][0].name} cannot take over. {problem}"))

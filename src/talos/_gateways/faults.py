@@ -12,12 +12,12 @@ from talos._protocol.model import Fault, ModelError
 _PASSING = (408, 409, 425, 429)
 _SPENT = re.compile(
     "insufficient_quota|enforced_spend_limit_reached|usage_limit_exceeded|billing_hard_limit"
-    "|insufficient[_ ](balance|credit)|credit balance|specified API usage limits|key limit exceeded",
+    "|insufficient[_ ](balance|credit)|credit balance|specified API usage limits|key limit exceeded|(daily|monthly) (token )?limit reached",
     re.I,
 )
 _OVERFLOW = re.compile(
     "context[_ ](length|window|size|limit)|prompt is too long|input is too long|exceeds the maximum number of tokens"
-    "|too many (input )?tokens|request_too_large|reduce the length|maximum prompt length|token limit",
+    "|too many (input )?tokens|request_too_large|reduce the length|maximum prompt length|model token limit",
     re.I,
 )
 _WINDOW = re.compile(r'(?:maximum context length is|tokens >|"n_ctx":|context size \(|tokens allowed \() ?(\d{4,})')
@@ -76,7 +76,7 @@ def _classify(gateway: str, status: int, message: str, whole: str) -> ModelError
     said = f"The gateway {gateway} answered {status}: {shorten(message, 300).rstrip('.') or 'no reason given'}."
     window = _WINDOW.search(whole)
     error = ModelError(f"{said} {advice}".rstrip(), kind, window=int(window[1]) if window else None)
-    error.detail = whole or said
+    error.detail, error.status = whole or said, status
     return error
 
 
@@ -90,11 +90,11 @@ def _kind(status: int, message: str, whole: str) -> tuple[Fault, str]:
     if status == 413 or (status != 429 and _OVERFLOW.search(whole)):
         return "overflow", ""
     if status == 404 and "image" not in message:
-        return "final", "Check the model's name, and base_url, which often ends in /v1."
+        return "final", "Check the model's name, and the gateway's kind and base_url."
     if 300 <= status < 400:
         return "final", "Set base_url to the address that it redirects to."
     # llama-server reports a picture that it cannot take as a 500.
-    if status in _PASSING or (status >= 500 and "image" not in message):
+    if status in _PASSING or (status >= 500 and not re.search("image input|(load|decode|process) image", message)):
         return "passing", "Try again later."
     return "stale" if _STALE.search(whole) else "rejected", ""
 

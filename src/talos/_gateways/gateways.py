@@ -10,7 +10,7 @@ from talos._base.words import shorten, some, suggestion
 from talos._gateways.kinds import BUILT_IN, KINDS, Kind
 from talos._home import settings as schema
 from talos._home.folder import Home
-from talos._home.keys import find_key
+from talos._home.keys import SHORTEST_KEY, Keys
 from talos._home.settings import Settings
 
 ANTHROPIC_VERSION = "2026-10-21"
@@ -40,17 +40,19 @@ class Gateway(NamedTuple):
         return self._replace(kind_name="ollama", base_url=self.base_url.removesuffix("/v1"))
 
     def same_provider(self, other: "Gateway") -> bool:
-        """A server of one's own is a provider of its own, even on the same host."""
+        """For a vendor's kind, the same host and path. For any other, the very same address."""
         if self.kind_name != other.kind_name or self.kind.billing != "metered":
             return False
         if self.kind.base_url:
-            return urlsplit(self.base_url).hostname == urlsplit(other.base_url).hostname
+            mine, theirs = urlsplit(self.base_url), urlsplit(other.base_url)
+            return (mine.hostname, mine.path) == (theirs.hostname, theirs.path)
         return self.base_url == other.base_url
 
 
 class Gateways:
     def __init__(self, home: Home, settings: Settings) -> None:
         self.home, self.settings = home, settings
+        self.keys = Keys(home)
         self._configured = settings.values.gateways
 
     def split(self, name: str) -> tuple[Gateway, str]:
@@ -68,7 +70,7 @@ class Gateways:
             )
             raise UsageError(f"There is no gateway {shorten(name)} in {self.settings.path}.{hint}")
         config = self._configured.get(name) or schema.Gateway()
-        kind_name = config.kind or (BUILT_IN[name] if name in BUILT_IN and not config.base_url else "openai-compatible")
+        kind_name = config.kind or (BUILT_IN.get(name, name) if name in KINDS or (name in BUILT_IN and not config.base_url) else "openai-compatible")
         if kind_name not in KINDS:
             problem = f"there is no kind of gateway called {shorten(kind_name)}. Use one of: {', '.join(KINDS)}."
             raise self.settings.error(("gateways", name, "kind"), problem)
@@ -88,7 +90,7 @@ class Gateways:
 
     def key(self, gateway: Gateway) -> str | None:
         usual = gateway.kind.key_variable
-        key = find_key(self.home, gateway.name, gateway.config.api_key_env, usual)
+        key = self.keys.find(gateway.name, gateway.config.api_key_env, usual)
         if key is None and usual and gateway.base_url == gateway.kind.base_url:
             raise UsageError(f"The gateway {gateway.name} has no key. Set {usual}, or put one in {self.home.keys}.")
         return key
@@ -99,12 +101,21 @@ class Gateways:
     def with_keys(self) -> list[str]:
         """The built-in gateways whose key is at hand."""
         variables = {name: KINDS[kind].key_variable for name, kind in BUILT_IN.items() if name not in self._configured}
-        return [name for name, variable in variables.items() if variable and find_key(self.home, name, None, variable)]
+        return [name for name, variable in variables.items() if variable and self.keys.find(name, None, variable)]
 
     def key_variables(self) -> set[str]:
         """Commands do not get these."""
         named = {config.api_key_env or "" for config in self._configured.values()}
-        return (named | {kind.key_variable for kind in KINDS.values()}) - {""}
+        return (named | {kind.key_variable for kind in KINDS.values()} | {"TALOS_WALLET_PASSPHRASE"}) - {""}
+
+    def secrets(self) -> list[str]:
+        """Every key and token that Talos holds just now."""
+        found = [os.environ.get(name, "").strip() for name in self.key_variables()] + self.keys.known()
+        if os.path.isdir(self.home.file("accounts")):
+            from talos._gateways.chatgpt.tokens import secrets
+
+            found += secrets(self.home)
+        return [key for key in found if len(key) >= SHORTEST_KEY]
 
 
 def _from_variable(kind: Kind) -> str:

@@ -89,7 +89,7 @@ def _abandonable(pool: Any) -> type:
 
 class Client:
     def __init__(self, base_url: str, stall_seconds: float) -> None:
-        self.base_url, self._stall = base_url.rstrip("/"), stall_seconds
+        self.base_url, self.stall_seconds = base_url.rstrip("/"), stall_seconds
         self._manager: urllib3.PoolManager | None = None
 
     @contextlib.asynccontextmanager
@@ -118,7 +118,7 @@ class Client:
         self, manager: urllib3.PoolManager, response: Response, url: str, headers: Mapping[str, str], body: bytes | None
     ) -> None:
         _current.response = response
-        timeout = urllib3.Timeout(connect=_CONNECT_SECONDS, read=self._stall)
+        timeout = urllib3.Timeout(connect=_CONNECT_SECONDS, read=self.stall_seconds)
         try:
             method = "GET" if body is None else "POST"
             raw = manager.request(
@@ -143,7 +143,7 @@ class Client:
         detail = getattr(cause, "strerror", None) or shorten(str(cause), 150)
         if isinstance(error, kinds.ReadTimeoutError):
             return ModelError(
-                f"{where} was silent for {self._stall:g} s. For a slow model, raise stall_seconds.", "passing"
+                f"{where} was silent for {self.stall_seconds:g} s. For a slow model, raise stall_seconds.", "passing"
             )
         if isinstance(error, kinds.ProxyError):
             return ModelError(f"The proxy cannot reach {where}. Check HTTPS_PROXY and NO_PROXY.", "passing")

@@ -4,7 +4,7 @@ import re
 import tomllib
 import typing
 from collections.abc import Iterator
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct
@@ -41,12 +41,23 @@ class ToolSettings(Struct, frozen=True):
     disabled: tuple[str, ...] = ()
 
 
+class SandboxSettings(Struct, frozen=True):
+    kind: Literal["auto", "bubblewrap", "landlock", "seatbelt", "off"] = "auto"
+    ask_in_accept_edits: bool = False
+
+
+class Privacy(Struct, frozen=True):
+    commit_trailer: bool = True
+
+
 class Values(Struct, frozen=True):
     model: str | None = None
     mode: str = "ask"
     effort: str = "default"
     gateways: dict[str, Gateway] = {}
     tools: ToolSettings = ToolSettings()
+    sandbox: SandboxSettings = SandboxSettings()
+    privacy: Privacy = Privacy()
 
 
 class Settings:

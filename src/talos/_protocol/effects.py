@@ -7,7 +7,7 @@ from msgspec import Struct
 from talos._base.errors import UsageError
 from talos._base.words import shorten
 
-Mode = Literal["ask", "accept-edits", "plan", "bypass"]
+Mode = Literal["ask", "accept-edits", "auto", "plan", "bypass"]
 MODES: tuple[Mode, ...] = get_args(Mode)
 
 
@@ -15,7 +15,7 @@ def as_mode(name: str) -> Mode:
     for mode in MODES:
         if mode == name:
             return mode
-    raise UsageError(f"There is no mode {shorten(name)} in this version. Choose one of: {', '.join(MODES)}.")
+    raise UsageError(f"There is no mode {shorten(name)}. Choose one of: {', '.join(MODES)}.")
 
 
 class _Effect(Struct, frozen=True, omit_defaults=True, tag_field="kind", tag=str.lower):
@@ -40,7 +40,14 @@ class Run(_Effect, frozen=True):
     cwd: str
 
 
-Effect = Read | Write | Delete | Run
+class Use(_Effect, frozen=True):
+    """A call to an outside service, such as an MCP server's tool."""
+
+    service: str
+    changes: bool = True
+
+
+Effect = Read | Write | Delete | Run | Use
 
 
 class Confinement(Struct, frozen=True, omit_defaults=True):
@@ -50,8 +57,18 @@ class Confinement(Struct, frozen=True, omit_defaults=True):
     folders: tuple[str, ...] = ()
 
 
-class Rule(Struct, frozen=True):
-    """What "Always" allows: effects of one kind, below one folder or with one command."""
+class Rule(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """What "Always" saves. Its scope is a path with all below it, a command's first words, or a service."""
 
-    kind: Literal["read", "write", "delete", "run"]
+    kind: Literal["read", "write", "delete", "run", "use"]
     scope: str
+    # The last three let a command have more than the sandbox gives. They do not allow the command itself.
+    verdict: Literal["allow", "deny", "network", "folder", "unconfined"] = "allow"
+    folder: str = ""
+    exact: bool = False  # The command has these words and no more.
+
+    def __str__(self) -> str:
+        what = {"run": f"`{self.scope}`" + " exactly" * self.exact, "use": self.scope}
+        subject = what.get(self.kind) or f"{self.kind.rstrip('e')}ing in {self.scope}"
+        more = {"network": " with the network", "folder": f" with {self.folder}", "unconfined": " outside the sandbox"}
+        return subject + more.get(self.verdict, "")

@@ -6,7 +6,7 @@ from typing import Literal, Protocol
 
 from msgspec import Struct
 
-from talos._protocol.effects import Effect, Mode, Rule
+from talos._protocol.effects import Confinement, Effect, Mode, Rule
 from talos._protocol.messages import Billing, Effort, Picture, Reply, ToolSpec, Usage
 
 FORMAT = 1
@@ -171,6 +171,7 @@ class CardRaised(_Event):
     diff: str = ""
     always: tuple[Rule, ...] = ()  # What "Always" would allow. It is not offered if this is empty.
     options: tuple[str, ...] | None = None  # Set for a question, which is answered in words.
+    caution: str = ""  # What saying yes means, beyond the obvious.
 
 
 class CardAnswered(_Event):
@@ -186,6 +187,7 @@ class CallStarted(_Event):
     reason: str  # Why the gate let it through.
     effects: tuple[Effect, ...] = ()
     diff: str = ""
+    confinement: Confinement | None = None
 
 
 class CallEnded(_Event):
@@ -195,6 +197,13 @@ class CallEnded(_Event):
     text: str
     pictures: tuple[Picture, ...] = ()
     reason: str = ""  # Why it was refused.
+    words: str = ""  # What was refused.
+
+
+class Tainted(_Event):
+    """The session has read someone else's words."""
+
+    source: str
 
 
 class TodoSet(_Event):
@@ -277,7 +286,7 @@ Event = (
     | Replied | PicturesDropped | CardRaised | CardAnswered | CallStarted | CallEnded | TodoSet | FileSeen
     | FilesChanging | FilesUnchanged | CommandStarted | CommandEnded | JobEnded | Checkpointed | TreeSeen | RunEnded
     | UndoStarted | UndoEnded | Requested | ToolsChosen | EffortChosen | Spent | Compacted | WindowLearnt
-    | NativesDropped | ChangedMeanwhile
+    | NativesDropped | ChangedMeanwhile | Tainted
 )  # fmt: skip
 
 

@@ -35,7 +35,8 @@ class Request(NamedTuple):
     effort: Effort = "default"
     tokens: int = 0  # An estimate of its size.
     aside: str = ""  # The purpose of a request that is not part of the conversation. Its reply is not shown.
-    priced: bool = False  # A budget is set, so no account with an unknown price may take it.
+    budget: Callable[[], None] | None = None  # Raises once it is used up. With one, no unpriced account takes over.
+    hands_over: bool = True  # Whether another account may take it.
 
 
 class ModelError(TalosError):
@@ -43,6 +44,7 @@ class ModelError(TalosError):
         super().__init__(message)
         self.kind, self.wait, self.window = kind, wait, window
         self.detail = ""  # The provider's whole answer.
+        self.status = 0
 
 
 class Model(Protocol):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from talos._protocol import events as e
-from talos._protocol.effects import Mode, Rule
+from talos._protocol.effects import Mode
 from talos._protocol.messages import Effort
 
 
@@ -20,7 +20,7 @@ class State:
         self.seen: dict[str, str] = {}  # The blob id of each file as the model last knew it.
         self.instructions: dict[str, str] = {}
         self.cards: dict[str, e.CardRaised] = {}  # Those that wait, oldest first.
-        self.rules: list[Rule] = []
+        self.tainted = ""
         self.last_job = 0
         self.words: list[str] = []  # All that the user has said.
         self.standing: dict[str, str] = {}  # The notes that survive compaction, by topic.
@@ -62,9 +62,9 @@ class State:
             case e.CardRaised():
                 self.cards[event.card] = event
             case e.CardAnswered():
-                card = self.cards.pop(event.card, None)
-                if card and event.choice == "always":
-                    self.rules.extend(card.always)
+                self.cards.pop(event.card, None)
+            case e.Tainted():
+                self.tainted = self.tainted or event.source
             case e.CommandStarted():
                 self.last_job = event.job
 

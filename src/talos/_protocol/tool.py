@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable, Sequence
 from typing import NamedTuple, Protocol
 
-from talos._protocol.effects import Effect
+from talos._protocol.effects import Confinement, Effect
 from talos._protocol.messages import Json, Picture, ToolSpec
 
 
@@ -11,6 +11,15 @@ class Result(NamedTuple):
     text: str
     failed: bool = False
     pictures: tuple[Picture, ...] = ()
+    foreign: str = ""  # Set if it holds someone else's words, which taints the session.
+    blocked: "Blocked | None" = None
+
+
+class Blocked(NamedTuple):
+    """The sandbox stopped something. Running the call again with more is a further proposal."""
+
+    words: str
+    wanted: Confinement | None  # None is outside the sandbox.
 
 
 class Proposal(NamedTuple):
@@ -19,6 +28,7 @@ class Proposal(NamedTuple):
     effects: tuple[Effect, ...]
     run: Callable[[], Awaitable[Result]]
     diff: str = ""
+    run_confined: Callable[[Confinement], Awaitable[Result]] | None = None
 
 
 class ToolError(Exception):

@@ -14,6 +14,7 @@ from talos._home.settings import Settings
 from talos._protocol.effects import Mode, as_mode
 from talos._protocol.messages import Effort
 from talos._protocol.model import as_effort
+from talos._session.guards import command_environment
 from talos._session.records import Records
 from talos._session.session import Session, Setup
 from talos._store import sessions
@@ -50,8 +51,7 @@ def find_session(home: Home, name: str | None) -> str:
 async def open_session(home: Home, settings: Settings, wishes: Wishes) -> Session:
     check_settings(settings)
     values, gateways = settings.values, Gateways(home, settings)
-    hidden = gateways.key_variables()
-    environment = {name: value for name, value in os.environ.items() if name not in hidden}
+    environment = command_environment(gateways)
     records = Records(home, working_folder(), wishes.session)
     try:
         state = records.journal.state

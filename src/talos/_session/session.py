@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import os
 from collections.abc import Coroutine, Mapping
 from dataclasses import dataclass
@@ -13,11 +14,11 @@ from talos._agent.calls import Calls, close_open_calls
 from talos._agent.finish import Finish
 from talos._agent.history import History
 from talos._agent.instructions import Instructions
+from talos._agent.permission import Permission
 from talos._agent.report import Report, report_of
 from talos._agent.schema import AnswerSchema
 from talos._agent.tracker import Tracker
 from talos._base.errors import LimitError, TalosError, UsageError
-from talos._gate.places import Places
 from talos._gateways.chain import Chain
 from talos._gateways.gateways import Gateways
 from talos._home.crash import crash_line
@@ -30,6 +31,7 @@ from talos._protocol.model import Model
 from talos._protocol.state import last_run
 from talos._session import briefing, slash
 from talos._session.cards import Cards
+from talos._session.guards import Guards
 from talos._session.records import Records
 from talos._tools.base import Workspace
 from talos._tools.builtin import builtin_tools
@@ -57,18 +59,21 @@ class Session:
         self.history = History(self.journal.events)
         self._cards = Cards(self.journal)
         self._ask = self._cards.ask if setup.attended else None
-        self._places = Places(records.root, records.home.path, os.path.expanduser("~"))
-        self._instructions = Instructions(self._places, records.cwd)
+        self.guards = Guards(setup.gateways, records.root, setup.environment, self.machine)
+        self.journal.mask.secrets = setup.gateways.secrets
+        self._instructions = Instructions(self.guards.places, records.cwd)
         self._workspace = Workspace(
-            records.cwd, self.machine, self.journal, records.objects, records.blobs, self._searchable, self.window
-        )
+            records.cwd, self.machine, self.journal, records.objects, records.blobs, self.guards.searchable, self.window,
+            self.guards.confining,
+        )  # fmt: skip
         self.running = Running(self._workspace)
-        self._tools = Toolbox(builtin_tools(self._workspace, self.running, self._ask, setup.disabled_tools))
+        self.tools = Toolbox(builtin_tools(self._workspace, self.running, self._ask, setup.disabled_tools))
         self._work: asyncio.Task[None] | None = None  # What an interrupt cancels.
         self._run: asyncio.Task[None] | None = None  # That, and what must follow it.
 
     async def start(self) -> None:
         self.records.require_folder()
+        self.guards.rules.current()  # A broken file is named before anything runs.
         await self.records.recover(self.machine.files)
         await self._switch(c.Switch(mode=self.setup.mode, effort=self.setup.effort))
 
@@ -118,6 +123,7 @@ class Session:
         if self._run:
             await asyncio.wait([self._run])
         await self.running.stop_all()
+        self.guards.confining.close()
         self.model.close()
         self.records.close()
 
@@ -126,9 +132,6 @@ class Session:
 
     def window(self) -> int:
         return self.asking().window
-
-    def _searchable(self, path: str) -> bool:
-        return not self._places.closed(path) and not self._places.secret(path)
 
     async def _switch(self, switch: c.Switch) -> None:
         state = self.journal.state
@@ -144,6 +147,8 @@ class Session:
             self.journal.record(e.EffortChosen(switch.effort))
         if switch.mode:
             briefing.set_mode(self.journal, switch.mode)
+            if caution := self.guards.caution(switch.mode):
+                self.journal.record(e.Notice(caution))
 
     def _begin(self, prompt: c.Prompt) -> None:
         self.require_idle()
@@ -154,20 +159,23 @@ class Session:
         journal, standing = self.journal, self._instructions.standing()
         schema = AnswerSchema(prompt.schema) if prompt.schema is not None else None
         shell = os.path.basename(self.machine.processes.shell)
-        briefing.brief(self.records, self._tools, self._instructions, standing, shell, self.setup.attended)
+        briefing.brief(self.records, self.tools, self._instructions, standing, shell, self.setup.attended)
         journal.record(e.RunStarted(prompt.text, prompt.check))
         tracker = Tracker(journal, self.machine.files, self.records.objects, prompt.check)
         finish = Finish(
             journal, tracker, prompt.check, Shell(self._workspace, self.running).check, schema, self._test_command
         )
-        calls = Calls(journal, self._tools, self._places, self._instructions, tracker, self._ask)
+        asking = self.asking(prompt.budget)
+        situation = functools.partial(self.guards.situation, journal.state, tracker.covers)
+        permission = Permission(journal, situation, self.guards.rules, asking, self._ask)
+        calls = Calls(journal, self.tools, permission, self._instructions, tracker)
 
         async def work() -> None:
             self._instructions.refresh(journal, standing)
             finish.announce()
             if journal.state.mode != "plan" and "shell" in self._workspace.enabled:
                 asyncio.get_running_loop().call_soon(tracker.prime)
-            await loop.run(self.asking(prompt.budget), calls, finish, prompt.max_steps)
+            await loop.run(asking, calls, finish, prompt.max_steps)
 
         self._work = asyncio.create_task(work())
         self._run = asyncio.create_task(self._conclude(self._work, tracker, finish, prompt.keep_jobs))
@@ -184,7 +192,7 @@ class Session:
             ended.status, ended.error = "interrupted", "Interrupted."
         elif error := work.exception():
             ended.status = "limit" if isinstance(error, LimitError) else "error"
-            ended.error = str(error) if isinstance(error, TalosError) else crash_line(self.records.home, error)
+            ended.error = str(error) if isinstance(error, TalosError) else crash_line(self.records.home, error, self.journal.mask)
         close_open_calls(self.journal, "the user stopped the run" if work.cancelled() else "the run ended")
         if not keep_jobs:
             await self.running.stop_all()
@@ -193,5 +201,5 @@ class Session:
         tracker.tell(net)
         ended.net, ended.uncovered = net.changes, net.uncovered
         self.journal.record_fact(ended, durable=True)
-        if self.journal.failure and ended.status == "done":
-            ended.status, ended.error = "error", str(self.journal.failure)
+        if self.journal.failure and isinstance(shown := self.journal.events[-1], e.RunEnded) and shown.status == "done":
+            shown.status, shown.error = "error", str(self.journal.failure)

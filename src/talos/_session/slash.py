@@ -9,8 +9,8 @@ from talos._agent.spending import Spending
 from talos._base.errors import UsageError
 from talos._base.words import shorten, suggestion
 from talos._protocol.commands import Switch
-from talos._protocol.effects import as_mode
-from talos._protocol.events import Compacted
+from talos._protocol.effects import Run, as_mode
+from talos._protocol.events import CallEnded, CallStarted, Compacted
 from talos._protocol.messages import Reply, ToolMessage, UserMessage
 from talos._protocol.model import as_effort
 from talos._session.undo import undo
@@ -97,6 +97,18 @@ async def _compact(session: "Session", argument: str) -> str:
     await session.alone(session.asking().compact())
     event = next(one for one in reversed(session.journal.events) if isinstance(one, Compacted))
     return f"Compacted from about {event.before:,} to {event.after:,} tokens."
+
+
+@_command("List what the gate decided in this session, and why")
+async def _decisions(session: "Session", argument: str) -> str:
+    lines = []
+    for event in session.journal.events:
+        if isinstance(event, CallStarted) and event.effects:
+            commands = "".join(f" `{shorten(one.command)}`" for one in event.effects if isinstance(one, Run))
+            lines.append(f"allowed  {event.words}{commands}{' (sandboxed)' * (event.confinement is not None)}: {event.reason}")
+        elif isinstance(event, CallEnded) and event.reason:
+            lines.append(f"refused  {event.words}: {event.reason}")
+    return "\n".join(lines) or "The gate has decided nothing yet."
 
 
 @_command("List the background jobs")

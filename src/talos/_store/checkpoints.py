@@ -114,6 +114,15 @@ class Checkpoints:
                 self._share_index()
             return self._tree
 
+    def would_cover(self) -> bool:
+        """Whether a snapshot would succeed. This stores none of the project."""
+        try:
+            with self._working():
+                wanted = self._listing(self._root, "")
+                return len(wanted) <= MAX_FILES and self._storable(wanted) is not None
+        except NotCovered:
+            return False
+
     def checkpoint(self) -> Checkpointed:
         tree = self.snapshot()
         with self._working():

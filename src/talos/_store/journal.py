@@ -9,6 +9,7 @@ from collections.abc import Callable
 from talos._base import jsonl
 from talos._base.errors import TalosError, UsageError
 from talos._base.files import try_lock, write_all
+from talos._home.masking import Mask
 from talos._protocol.events import FORMAT, Delta, Event
 from talos._protocol.state import State
 
@@ -52,6 +53,7 @@ def _refuse_newer(data: bytes, path: str) -> None:
 class Journal:
     def __init__(self, path: str, create: bool = False) -> None:
         self.path = path
+        self.mask = Mask()
         self.state = State()
         self._listeners: list[Listener] = []
         self._failure: JournalError | None = None
@@ -87,7 +89,14 @@ class Journal:
         if self._failure:
             raise self._failure
         self._stamp(event)
-        data = self._gap + jsonl.line(event)
+        line = jsonl.line(event)
+        if (masked := self.mask.data(line)) != line:  # What is shown and sent is what was stored.
+            event = _READER.read(masked)
+        self._store(masked, durable)
+        self._publish(event)
+
+    def _store(self, line: bytes, durable: bool) -> None:
+        data = self._gap + line
         try:
             if self._torn:
                 os.ftruncate(self._file, self._size)
@@ -100,7 +109,6 @@ class Journal:
             self._failure = self._cannot_write(error)
             raise self._failure from None
         self._size, self._gap, self._torn = self._size + len(data), b"", False
-        self._publish(event)
 
     def record_fact(self, event: Event, durable: bool = False) -> None:
         """For what has happened already: if it cannot be stored, this process still reports it."""
@@ -108,7 +116,7 @@ class Journal:
             self.record(event, durable)
         except JournalError:
             self._stamp(event)
-            self._publish(event)
+            self._publish(_READER.read(self.mask.data(jsonl.line(event))))
 
     @property
     def failure(self) -> JournalError | None:
@@ -148,6 +156,24 @@ class Journal:
             f"Cannot write the session file {self.path}: {error.strerror}. Talos stopped, since it does nothing "
             "that it cannot record. Mend that, then go on with --continue."
         )
+
+
+class MemoryJournal(Journal):
+    """Leaves nothing on disk."""
+
+    def __init__(self) -> None:
+        self.path, self.mask, self.state = "", Mask(), State()
+        self.events, self.damaged, self.last_alive = [], [], 0.0
+        self._listeners, self._failure = [], None
+
+    def _store(self, line: bytes, durable: bool) -> None:
+        pass
+
+    def beat(self) -> None:
+        pass
+
+    def close(self) -> None:
+        pass
 
 
 def _sync_folder(folder: str) -> None:

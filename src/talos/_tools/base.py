@@ -14,6 +14,7 @@ from talos._protocol.tool import Proposal, Result, ToolError
 from talos._store.blobs import Blobs
 from talos._store.journal import Journal
 from talos._store.objects import Objects
+from talos._tools.confining import Confining
 
 A = TypeVar("A")
 PAGE_CHARACTERS = 30_000
@@ -28,6 +29,7 @@ class Workspace:
     blobs: Blobs
     searchable: Callable[[str], bool]  # Whether a search that was allowed may look into this file.
     window: Callable[[], int]
+    confining: Confining
     enabled: set[str] = field(default_factory=set)
 
     @property

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from talos._base import text as texts
 from talos._base.words import size
+from talos._home.masking import MASKED
 from talos._protocol.effects import Effect, Write
 from talos._protocol.events import Change, Changes, FilesChanging, FileSeen, FilesUnchanged, Version
 from talos._protocol.tool import ToolError
@@ -48,6 +49,8 @@ class Target:
         return ToolError(f"{self.name} {problem}", self.effects)
 
     def encode(self, text: str, encoding: texts.Encoding) -> bytes:
+        if MASKED in text and text.count(MASKED) > (self.data or b"").count(MASKED.encode(encoding.name)):
+            raise self.error(f"would get {MASKED} in the place of a real key. Edit around the key instead.")
         try:
             return encoding.encode(text)
         except UnicodeEncodeError as error:

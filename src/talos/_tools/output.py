@@ -2,18 +2,23 @@
 
 import contextlib
 import os
+import string
 from typing import BinaryIO
 
 from talos._base.files import write_all
 from talos._base.words import plain, size
+from talos._home.masking import Mask
 
 MAX_STORED_BYTES = 50_000_000
 _KEPT_BYTES = 1 << 16
+_FULL_PIECE = 4096
+_WORD = (string.ascii_letters + string.digits + "_-./+=").encode()
 
 
 class Output:
-    def __init__(self, path: str) -> None:
-        self.path = path
+    def __init__(self, path: str, mask: Mask) -> None:
+        self.path, self._mask = path, mask
+        self._held = b""
         self.total = 0
         self.stored = 0
         self._head = b""
@@ -22,6 +27,18 @@ class Output:
         self._storing = True
 
     def add(self, data: bytes) -> None:
+        """The last word of a full piece waits for the next, so that a key cut in two is still masked."""
+        data = self._held + data
+        word = len(data) - len(data.rstrip(_WORD)) if len(data) >= _FULL_PIECE else 0
+        cut = len(data) - (word if word < _FULL_PIECE // 2 else 0)
+        self._held = data[cut:]
+        self._add(self._mask.data(data[:cut]))
+
+    def flush(self) -> None:
+        held, self._held = self._held, b""
+        self._add(self._mask.data(held))
+
+    def _add(self, data: bytes) -> None:
         if self.total + len(data) > _KEPT_BYTES:
             self.store()
         self.total += len(data)
@@ -60,6 +77,7 @@ class Output:
 
     def view(self, room: int, since: int = 0, hint: str = "") -> str:
         """What came after byte `since`. If it is too much: its start, a note, and its end, where the verdict is."""
+        self.flush()
         new = self.total - since
         if new <= room:
             return text_of(self._tail[len(self._tail) - new :])
@@ -76,6 +94,7 @@ class Output:
         return f"{text_of(head)}\n[… {note} …]\n{text_of(tail)}".lstrip("\n")
 
     def last_lines(self) -> str:
+        self.flush()
         return "\n".join([line for line in text_of(self._tail[-1000:]).split("\n") if line.strip()][-3:])[-300:]
 
 

@@ -68,11 +68,11 @@ class Read(Tool[_Arguments]):
                 picture = Picture(self.workspace.blobs.put(fitted.data), fitted.media_type)
                 result = Result(f"The picture {name} ({fitted.remark}) follows.", pictures=(picture,))
             elif documents.is_pdf(data):
-                result = Result(documents.pdf_text(source, first, limit, self.workspace.page))
+                result = Result(documents.pdf_text(source, first, limit, self.workspace.page), foreign=f"the document {name}")
             elif (decoded := texts.decode(data)) is None:
                 result = Result(f"{name} is a binary file of {size(entry.size)}, and not text, a picture or a PDF.")
             elif whole:
-                lines = texts.split_lines(decoded[0])
+                lines = texts.split_lines(self.workspace.journal.mask(decoded[0]))  # Before a cut can split a key.
                 result = Result(self._page(lines, len(lines), first, limit) if lines else "(Empty file.)")
             else:
                 result = Result(self._page(_stream_lines(file, decoded[1]), None, first, limit))

@@ -4,9 +4,11 @@ import asyncio
 import contextlib
 from dataclasses import dataclass
 
+from talos._base.errors import TalosError
 from talos._base.words import shorten
 from talos._machine.processes import Process
-from talos._protocol.events import CommandEnded, CommandStarted, JobEnded, Noted
+from talos._protocol.effects import Confinement
+from talos._protocol.events import CommandEnded, CommandStarted, JobEnded, Noted, Notice
 from talos._protocol.tool import ToolError
 from talos._tools.base import Workspace
 from talos._tools.output import Output
@@ -23,6 +25,7 @@ class Job:
     process: Process
     output: Output
     shell_ended: asyncio.Event
+    confined: bool
     exit: int | None = None
     stopped: bool = False
     watched: bool = True  # Someone is waiting for it, and will tell the model how it ended.
@@ -48,18 +51,18 @@ class Running:
         self.jobs: dict[int, Job] = {}
         self._beating: asyncio.TimerHandle | None = None
 
-    def start(self, command: str, cwd: str) -> Job:
+    def start(self, command: str, cwd: str, confinement: Confinement | None = None) -> Job:
         if sum(job.live for job in self.jobs.values()) >= MAX_JOBS:
             raise ToolError(f"{MAX_JOBS} jobs are running, which is the limit. Stop one first.")
         number = self._journal.state.last_job + 1
         self._journal.record(CommandStarted(number, command, cwd), durable=True)
-        output = Output(self._workspace.blobs.output_file(number))
+        output = Output(self._workspace.blobs.output_file(number), self._journal.mask)
         try:
-            process = self._workspace.machine.processes.start(command, cwd, output.add)
-        except OSError:
+            process = self._workspace.confining.start(command, cwd, output.add, confinement)
+        except (OSError, TalosError):
             self._journal.record_fact(CommandEnded(number, 126))
             raise
-        job = self.jobs[number] = Job(number, command, process, output, asyncio.Event())
+        job = self.jobs[number] = Job(number, command, process, output, asyncio.Event(), confinement is not None)
         job.task = asyncio.create_task(self._follow(job))
         self._beating = self._beating or asyncio.get_running_loop().call_later(_BEAT_SECONDS, self._beat)
         return job
@@ -96,6 +99,7 @@ class Running:
         job.exit = None if job.stopped else status
         lingers = not job.stopped and job.process.lingers()
         self._journal.record_fact(CommandEnded(job.number, job.exit, job.output.last_lines(), lingers))
+        self._guard(job)
         job.shell_ended.set()
         if not job.watched and not job.stopped:
             self._journal.record_fact(Noted(f"Job {job.number} ({shorten(job.command, 60)}) ended with exit {status}."))
@@ -103,7 +107,13 @@ class Running:
             while not job.stopped and job.process.lingers():
                 await asyncio.sleep(_LINGER_SECONDS)
             self._journal.record_fact(JobEnded(job.number))
+            self._guard(job)
         self._workspace.machine.processes.forget(job.process)
+
+    def _guard(self, job: Job) -> None:
+        for undone in self._workspace.confining.guard() if job.confined else ():
+            self._journal.record_fact(Notice(undone, lasting=True))
+            self._journal.record_fact(Noted(undone))
 
     def _beat(self) -> None:
         self._journal.beat()

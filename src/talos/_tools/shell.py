@@ -4,7 +4,8 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from talos._base.words import shorten, size
-from talos._protocol.effects import Run
+from talos._gate.shell.describe import describe
+from talos._protocol.effects import Confinement, Run
 from talos._protocol.tool import Proposal, Result, ToolError
 from talos._tools.base import Tool, Workspace
 from talos._tools.running import Job, Running
@@ -47,24 +48,26 @@ class Shell(Tool[_Arguments]):
             _BACKGROUND_SECONDS if arguments.background else min(arguments.timeout or DEFAULT_SECONDS, MAX_SECONDS)
         )
 
-        async def run() -> Result:
-            job = await self._run(command, cwd, seconds)
+        async def run(confinement: Confinement | None = None) -> Result:
+            job = await self._run(command, cwd, seconds, confinement)
             if job.exit is None:
                 late = "" if arguments.background else f"Still running after {seconds:g} s. "
                 return self._result(job, f"{late}It goes on as job {job.number}{self._how(job, 'Wait for it', 'wait')}")
             left = f". It left processes running, as job {job.number}" if job.live else ""
-            return self._result(job, f"exit {job.exit}{left}")
+            result = self._result(job, f"exit {job.exit}{left}")
+            if confinement is None:
+                return result
+            return result._replace(blocked=self.workspace.confining.blocked(result.text, job.exit, confinement, cwd))
 
-        where = "" if cwd == self.workspace.cwd else f" in {self.workspace.shown(cwd)}"
-        return self.propose(f"Run {shorten(command, 200)}{where}", effects, run)
+        return self.propose(describe(command, cwd), effects, run)._replace(run_confined=run)
 
     async def check(self, command: str) -> Result:
         """The user's own `--check`, which takes as long as it takes."""
         job = await self._run(command, self.workspace.cwd, None)
         return self._result(job, f"exit {job.exit}")
 
-    async def _run(self, command: str, cwd: str, seconds: float | None) -> Job:
-        job = self._running.start(command, cwd)
+    async def _run(self, command: str, cwd: str, seconds: float | None, confinement: Confinement | None = None) -> Job:
+        job = self._running.start(command, cwd, confinement)
         try:
             await self._running.wait(job, seconds)
         except asyncio.CancelledError:

@@ -1,5 +1,6 @@
 """OpenAI's Chat Completions format, as the many servers that copy it really speak it."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -21,6 +22,7 @@ class Encoder(base.Encoder):
     path = "/chat/completions"
     optional = ("stream_options", "reasoning_effort", "reasoning", "thinking", "chat_template_kwargs", "cache_control")
     _insists: bool | None = None
+    _echoed = _omitted = False  # Whether any reply, or any reply with calls, went with and without its reasoning.
 
     def fields(self, request: Request) -> Json:
         fields: Json = {"model": self.model, "stream": True, "stream_options": {"include_usage": True}}
@@ -41,9 +43,7 @@ class Encoder(base.Encoder):
         """Some servers insist on getting reasoning back and others forbid it, so a complaint turns it round once."""
         if _ECHO in complaint and _ECHO not in self.dropped and self.gateway.config.echo_reasoning is None:
             self.dropped.add(_ECHO)
-            self._insists = not any(
-                word in complaint for word in ("unsupported", "not permitted", "nknown", "nrecognized")
-            )
+            self._insists = not self._echoed or (self._omitted and bool(re.search("missing|must|required", complaint)))
             self.forget()
             return _ECHO
         return super().drop(complaint, request)
@@ -54,6 +54,8 @@ class Encoder(base.Encoder):
         insists = self._insists if _ECHO in self.dropped else self.gateway.config.echo_reasoning
         if insists or (insists is None and (self.gateway.kind.needs_reasoning or native.get("echo"))):
             message[_ECHO] = reply.reasoning if reply.origin == self.origin else ""
+        self._echoed |= _ECHO in message
+        self._omitted |= _ECHO not in message and bool(reply.calls)
         # Behind a router, Anthropic's signatures are as strict as at home.
         if native.get("details") and not (reply.moved and "anthropic" in self.model):
             message["reasoning_details"] = native["details"]
@@ -113,6 +115,7 @@ class _Choice(Struct):
 class _Chunk(Struct):
     choices: list[_Choice] | None = None
     usage: Json | None = None
+    object: Any = None
     error: Any = None
 
 
@@ -136,6 +139,8 @@ class Decoder(base.Decoder):
 
     def take(self, event: bytes) -> None:
         chunk = _CHUNK.read(event)
+        if chunk.object == "error":
+            raise faults.from_stream(self.gateway, base.parse(event))
         if chunk.usage:
             self._count(chunk.usage)
         if error := chunk.error or (chunk.choices and chunk.choices[0].error):

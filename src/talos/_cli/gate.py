@@ -1,0 +1,119 @@
+import argparse
+import asyncio
+import os
+import shlex
+import sys
+
+from talos._base import jsonl
+from talos._base.errors import TalosError, UsageError
+from talos._base.paths import project_root
+from talos._cli.arguments import Parser, require_a_person
+from talos._cli.printing import emit, say
+from talos._gate.rules import EVERYWHERE, Rules
+from talos._gate.shell.offer import is_too_wide
+from talos._gateways.gateways import Gateways
+from talos._home.folder import Home
+from talos._home.saved import parse_json
+from talos._home.settings import Settings
+from talos._protocol.effects import Rule, as_mode
+from talos._session.explaining import explain
+from talos._session.opening import working_folder
+
+_USAGE = """talos gate check [--mode MODE] [--json] TOOL ARGUMENTS_JSON
+       talos gate allow "WORDS" [--network] [--folder DIR] [--unconfined] [--everywhere]
+       talos gate deny "WORDS" [--everywhere]
+       talos gate allow|deny --read|--write|--delete PATH
+       talos gate list [--json] | remove NUMBER_OR_WORDS"""
+
+
+def main(words: list[str]) -> int:
+    parser = Parser("talos gate", "Explain a decision, or change this project's rules.", _USAGE)
+    add = parser.add_argument
+    add("action", choices=("check", "allow", "deny", "list", "remove"))
+    add("subject", nargs="*", help="a rule covers the commands that start with its words")
+    add("--mode")
+    add("--json", action="store_true")
+    add("--everywhere", action="store_true", help="in every project")
+    add("--network", action="store_true", help="give the command the network in the sandbox")
+    add("--folder", action="append", default=[], metavar="DIR", help="let it write there in the sandbox")
+    add("--unconfined", action="store_true", help="run it outside the sandbox")
+    for kind in ("read", "write", "delete"):
+        add(f"--{kind}", dest="kind", action="store_const", const=kind, help=f"the rule is to {kind} below a path")
+    options = parser.parse_intermixed_args(words)
+    if len(options.subject) != 2 if options.action == "check" else bool(options.subject) == (options.action == "list"):
+        parser.error(f"`talos gate {options.action}` was given the wrong number of arguments")
+    home, cwd = Home(), working_folder()
+    rules = Rules(home, project_root(cwd))
+    if options.action == "check":
+        _check(home, cwd, options)
+    elif options.action == "list":
+        _list(rules, options.json)
+    else:
+        require_a_person()
+        _remove(rules, " ".join(options.subject)) if options.action == "remove" else _add(rules, options)
+    return 0
+
+
+def _check(home: Home, cwd: str, options: argparse.Namespace) -> None:
+    settings, (tool, text) = Settings.load(home), options.subject
+    if not isinstance(arguments := parse_json(text, "ARGUMENTS_JSON"), dict):
+        raise UsageError("""ARGUMENTS_JSON must be an object, such as '{"command": "ls"}'.""")
+    mode = as_mode(options.mode or settings.values.mode)
+    decision, words = asyncio.run(explain(Gateways(home, settings), cwd, mode, tool, arguments))
+    sandboxed, always = decision.confinement is not None, list(map(str, decision.always))
+    if options.json:
+        emit(jsonl.line({"decision": decision.verdict, "sandboxed": sandboxed, "reason": decision.reason, "words": words, "always": always}))
+    else:
+        say(f"{words}\n{decision.verdict}{' (in the sandbox)' * sandboxed}: {decision.reason}", sys.stdout)
+
+
+def _list(rules: Rules, as_json: bool) -> None:
+    listed = rules.listed()
+    if as_json:
+        emit(jsonl.line([{"verdict": rule.verdict, "kind": rule.kind, "scope": rule.scope, "words": str(rule), "everywhere": place == EVERYWHERE} for place, rule in listed]))
+        return
+    for number, (place, rule) in enumerate(listed, 1):
+        verdict = rule.verdict if rule.verdict in ("allow", "deny") else "run"
+        say(f"{number:3}  {verdict:6}{rule}{' (everywhere)' * (place == EVERYWHERE)}", sys.stdout)
+    if not listed:
+        say("This project has no rules.")
+
+
+def _add(rules: Rules, options: argparse.Namespace) -> None:
+    text = " ".join(options.subject)
+    if options.kind:
+        new = [Rule(options.kind, os.path.realpath(os.path.expanduser(text)), options.action)]
+    else:
+        scope = shlex.join(words := _command_words(text))
+        new = [Rule("run", scope, options.action)]
+        if options.action == "allow":
+            new += [Rule("run", scope, "network")] * options.network + [Rule("run", scope, "unconfined")] * options.unconfined
+            new += [Rule("run", scope, "folder", os.path.realpath(os.path.expanduser(one))) for one in options.folder]
+            if is_too_wide(words):
+                say(f"Take care: all of `{scope}` can do nearly anything. A card would never offer this rule.")
+    rules.add(new, options.everywhere)
+    say(f"{'Allowed' if options.action == 'allow' else 'Denied'} {'everywhere' if options.everywhere else 'in this project'}: {', '.join(map(str, new))}", sys.stdout)
+
+
+def _command_words(text: str) -> list[str]:
+    try:
+        words = shlex.split(text.removesuffix(":*"))
+    except ValueError:
+        raise UsageError("A quote in the rule is not closed.") from None
+    words = words[:-1] if words[-1:] == ["*"] else words
+    if not words or any(word in ("&&", "||", "|", ";", ">") or "*" in word for word in words):
+        raise UsageError('A rule is the first words of one command, such as "cargo test". It takes no wildcards.')
+    return words
+
+
+def _remove(rules: Rules, text: str) -> None:
+    listed = rules.listed()
+    if text.isdecimal():
+        doomed = listed[int(text) - 1 : int(text)] if int(text) else []
+    else:
+        scopes = (os.path.realpath(os.path.expanduser(text)), text, shlex.join(_command_words(text)))
+        doomed = [one for one in listed if one[1].scope in scopes]
+    if not doomed:
+        raise TalosError(f"No rule here matches {text}. `talos gate list` shows them.")
+    rules.remove(doomed)
+    say(f"Removed: {', '.join(str(rule) for _, rule in doomed)}", sys.stdout)

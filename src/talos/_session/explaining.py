@@ -1,0 +1,46 @@
+"""What the gate would decide, with nothing run and nothing written."""
+
+from talos._base.errors import UsageError
+from talos._base.paths import project_root
+from talos._base.threads import in_thread
+from talos._gate.gate import Decision, decide
+from talos._gateways.gateways import Gateways
+from talos._machine.machine import Machine
+from talos._protocol.effects import Mode
+from talos._protocol.events import CardAnswered, CardRaised
+from talos._protocol.messages import Json
+from talos._protocol.tool import ToolError
+from talos._session.guards import Guards, command_environment
+from talos._store.blobs import Blobs
+from talos._store.checkpoints import Checkpoints
+from talos._store.journal import MemoryJournal
+from talos._store.objects import Objects
+from talos._tools.base import Workspace
+from talos._tools.builtin import builtin_tools
+from talos._tools.running import Running
+from talos._tools.toolbox import Toolbox
+
+
+async def explain(gateways: Gateways, cwd: str, mode: Mode, tool: str, arguments: Json) -> tuple[Decision, str]:
+    """The decision, and the call in plain words."""
+    root, environment, journal = project_root(cwd), command_environment(gateways), MemoryJournal()
+    journal.state.mode = mode
+    machine, objects = Machine(environment), Objects(gateways.home, root)
+    guards = Guards(gateways, root, environment, machine)
+    blobs = Blobs(gateways.home, "none")
+    workspace = Workspace(cwd, machine, journal, objects, blobs, guards.searchable, lambda: 1 << 20, guards.confining)
+    if tool in gateways.settings.values.tools.disabled:
+        return Decision("deny", f"the tool {tool} is disabled in your settings"), tool
+    try:
+        proposal = await Toolbox(builtin_tools(workspace, Running(workspace), _nobody, ())).prepare(tool, arguments)
+        effects, words = proposal.effects, proposal.words
+    except ToolError as error:
+        if not error.effects:
+            raise UsageError(str(error)) from None
+        effects, words = error.effects, tool
+    situation = await guards.situation(journal.state, lambda: in_thread(Checkpoints(objects).would_cover), effects)
+    return decide(effects, situation), words
+
+
+async def _nobody(card: CardRaised) -> CardAnswered:
+    return CardAnswered(card.card, "deny")

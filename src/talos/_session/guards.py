@@ -1,0 +1,46 @@
+"""Gathers what the gate decides on: the project, the rules and the sandbox."""
+
+import os
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+
+from talos._gate.gate import Situation
+from talos._gate.places import Places
+from talos._gate.rules import Rules
+from talos._gateways.gateways import Gateways
+from talos._machine.machine import Machine
+from talos._protocol.effects import Effect, Mode, Run
+from talos._protocol.state import State
+from talos._tools.confining import Confining
+
+
+def command_environment(gateways: Gateways) -> dict[str, str]:
+    """Without Talos's keys, under whatever name."""
+    names, secrets = gateways.key_variables(), gateways.secrets()
+    return {name: value for name, value in os.environ.items() if name not in names and not any(key in value for key in secrets)}
+
+
+class Guards:
+    def __init__(self, gateways: Gateways, root: str, environment: Mapping[str, str], machine: Machine) -> None:
+        home, self._settings = gateways.home, gateways.settings.values
+        self.places = Places(root, home.path, environment, gateways.secrets, sorted(gateways.key_variables()))
+        self.rules = Rules(home, root)
+        self.confining = Confining(machine, home, self._settings, self.places)
+
+    async def situation(self, state: State, covered: Callable[[], Awaitable[bool]], effects: Sequence[Effect]) -> Situation:
+        confinable = state.mode in ("auto", "accept-edits") and any(isinstance(effect, Run) for effect in effects)
+        kind = self.confining.kind if confinable else None
+        unasked = bool(kind and kind.strong and state.mode == "accept-edits") and not self._settings.sandbox.ask_in_accept_edits
+        unasked = unasked and await covered()
+        rules = self.rules.current()
+        self.places.denied = [rule.scope for rule in rules if (rule.kind, rule.verdict) == ("read", "deny")]
+        return Situation(state.mode, rules, self.places, state.tainted, kind is not None, unasked)
+
+    def searchable(self, path: str) -> bool:
+        return not self.places.closed(path) and not self.places.secret(path)
+
+    def caution(self, mode: Mode) -> str:
+        if mode == "bypass":
+            return "Bypass mode is meant for disposable machines: commands run unasked, with all your rights."
+        if mode == "auto" and self.confining.kind is None:
+            return "No sandbox works here, so in Auto mode commands ask. On Linux, install bubblewrap."
+        return ""
