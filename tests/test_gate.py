@@ -4,12 +4,17 @@ import pytest
 from support.server import sh, use
 from support.user import BUGGY, FIX, READ
 
-from talos._gate.gate import decide
+from talos._gate.gate import Situation
+from talos._gate.gate import decide as _decide
 from talos._gate.places import Places
 from talos._protocol.effects import Delete, Read, Rule, Run, Write
 
 HOME = "/people/u"
-PLACES = Places(f"{HOME}/p", f"{HOME}/.talos", HOME)
+PLACES = Places(f"{HOME}/p", f"{HOME}/.talos", {"HOME": HOME})
+
+
+def decide(effects, mode, rules, places, **more):
+    return _decide(effects, Situation(mode, rules, places, **more))
 
 
 @pytest.mark.parametrize(

@@ -66,7 +66,15 @@ class Asking:
 
     async def aside(self, purpose: str, system: str, text: str, effort: Effort = "default") -> str:
         """A request outside the conversation, to the session's own model and with no tools."""
-        request = Request(system, (), [UserMessage(self.journal.mask(text))], effort=effort, aside=purpose, hands_over=purpose != "judge", budget=self._guard)
+        request = Request(
+            system,
+            (),
+            [UserMessage(self.journal.mask(text))],
+            effort=effort,
+            aside=purpose,
+            hands_over=purpose != "judge",
+            budget=self._guard,
+        )
         replied = await self.model.reply(request, self.journal)
         self.journal.record(e.Spent(replied.model, purpose, replied.usage, replied.cost_usd, replied.billing))
         return replied.reply.text

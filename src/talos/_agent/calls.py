@@ -2,7 +2,7 @@
 
 import asyncio
 import itertools
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Sequence
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
@@ -56,9 +56,13 @@ class Calls:
             decision = await self.permission.grant(call.id, proposal)
             effects = proposal.effects
             result = await self._run(call, proposal, decision)
-            while result.blocked and (wider := await self.permission.widen(call.id, proposal, decision, result.blocked)):
+            while result.blocked and (
+                wider := await self.permission.widen(call.id, proposal, decision, result.blocked)
+            ):
                 result = await self._run(call, proposal, decision := wider)
-            text = result.text + (f"\n{NOTE}The sandbox blocked {result.blocked.words}. {MOVE_ON}" if result.blocked else "")
+            text = result.text + (
+                f"\n{NOTE}The sandbox blocked {result.blocked.words}. {MOVE_ON}" if result.blocked else ""
+            )
             ended = replace(ended, outcome="failed" if result.failed else "ok", text=text, pictures=result.pictures)
         except Refused as refusal:
             ended = replace(ended, outcome="refused", text=str(refusal), reason=refusal.reason, words=words)
@@ -85,7 +89,9 @@ class Calls:
     async def _run(self, call: Call, proposal: Proposal, decision: Decision) -> Result:
         async def run() -> Result:
             confinement = decision.confinement
-            started = e.CallStarted(call.id, proposal.tool, proposal.words, decision.reason, proposal.effects, proposal.diff)
+            started = e.CallStarted(
+                call.id, proposal.tool, proposal.words, decision.reason, proposal.effects, proposal.diff
+            )
             self.journal.record(replace(started, confinement=confinement))
             if confinement is None:
                 return await proposal.run()
@@ -96,7 +102,9 @@ class Calls:
         if decision.taints and not self.journal.state.tainted:
             self.journal.record(e.Tainted(decision.taints))
         # A command that only reads needs no checkpoint.
-        command = next((one.command for one in proposal.effects if isinstance(one, Run) and not decision.reads_only), None)
+        command = next(
+            (one.command for one in proposal.effects if isinstance(one, Run) and not decision.reads_only), None
+        )
         result = await (run() if command is None else self.tracker.around(command, run))
         if result.foreign and not self.journal.state.tainted:
             self.journal.record(e.Tainted(result.foreign))

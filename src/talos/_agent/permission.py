@@ -19,7 +19,9 @@ MOVE_ON = "Do not retry it or work around this. Do what you can without it, and 
 BLOCKS_IN_A_ROW = 3
 BLOCKS_IN_A_RUN = 10
 JUDGE_SECONDS = 90
-_UNCONFINED = "It runs outside the sandbox, with all your rights. Talos sees only this command line, not what it starts."
+_UNCONFINED = (
+    "It runs outside the sandbox, with all your rights. Talos sees only this command line, not what it starts."
+)
 
 
 class Refused(Exception):
@@ -62,7 +64,9 @@ class Permission:
             from talos._gate.running import grants
 
             rules = grants(effect, await self.situation(proposal.effects), blocked.wanted)
-            wider = had._replace(reason=f"the sandbox blocked {blocked.words}", always=rules, confinement=blocked.wanted)
+            wider = had._replace(
+                reason=f"the sandbox blocked {blocked.words}", always=rules, confinement=blocked.wanted
+            )
             try:
                 await self._card(call, proposal, wider, f"Run it again {_more(blocked.wanted, had.confinement)}")
                 await self.decide(proposal.effects)
@@ -75,7 +79,9 @@ class Permission:
 
     def pause_if_blocked_often(self) -> None:
         if self._blocks_in_a_row >= BLOCKS_IN_A_ROW or self._blocks >= BLOCKS_IN_A_RUN:
-            raise LimitError(f"Paused: the judge has blocked {self._blocks} calls. See /decisions, then say how to go on.")
+            raise LimitError(
+                f"Paused: the judge has blocked {self._blocks} calls. See /decisions, then say how to go on."
+            )
 
     def _unless_hopeless(self, decision: Decision) -> Decision:
         if decision.verdict == "deny":
@@ -95,8 +101,12 @@ class Permission:
         setting = {"project": root, "network": decision.confinement is None or decision.confinement.network}
         verdict = await judge(self.journal.state.words, proposal, setting, self.asking.window * 2, ask)
         self._blocks += verdict.verdict == "block"
-        self._blocks_in_a_row = 0 if verdict.verdict == "allow" else self._blocks_in_a_row + (verdict.verdict == "block")
-        return decision._replace(verdict="deny" if verdict.verdict == "block" else verdict.verdict, reason=verdict.reason)
+        self._blocks_in_a_row = (
+            0 if verdict.verdict == "allow" else self._blocks_in_a_row + (verdict.verdict == "block")
+        )
+        return decision._replace(
+            verdict="deny" if verdict.verdict == "block" else verdict.verdict, reason=verdict.reason
+        )
 
     async def _card(self, call: str, proposal: Proposal, decision: Decision, words: str) -> None:
         assert self.ask is not None

@@ -62,7 +62,17 @@ def _check(home: Home, cwd: str, options: argparse.Namespace) -> None:
     decision, words = asyncio.run(explain(Gateways(home, settings), cwd, mode, tool, arguments))
     sandboxed, always = decision.confinement is not None, list(map(str, decision.always))
     if options.json:
-        emit(jsonl.line({"decision": decision.verdict, "sandboxed": sandboxed, "reason": decision.reason, "words": words, "always": always}))
+        emit(
+            jsonl.line(
+                {
+                    "decision": decision.verdict,
+                    "sandboxed": sandboxed,
+                    "reason": decision.reason,
+                    "words": words,
+                    "always": always,
+                }
+            )
+        )
     else:
         say(f"{words}\n{decision.verdict}{' (in the sandbox)' * sandboxed}: {decision.reason}", sys.stdout)
 
@@ -70,7 +80,20 @@ def _check(home: Home, cwd: str, options: argparse.Namespace) -> None:
 def _list(rules: Rules, as_json: bool) -> None:
     listed = rules.listed()
     if as_json:
-        emit(jsonl.line([{"verdict": rule.verdict, "kind": rule.kind, "scope": rule.scope, "words": str(rule), "everywhere": place == EVERYWHERE} for place, rule in listed]))
+        emit(
+            jsonl.line(
+                [
+                    {
+                        "verdict": rule.verdict,
+                        "kind": rule.kind,
+                        "scope": rule.scope,
+                        "words": str(rule),
+                        "everywhere": place == EVERYWHERE,
+                    }
+                    for place, rule in listed
+                ]
+            )
+        )
         return
     for number, (place, rule) in enumerate(listed, 1):
         verdict = rule.verdict if rule.verdict in ("allow", "deny") else "run"
@@ -87,12 +110,15 @@ def _add(rules: Rules, options: argparse.Namespace) -> None:
         scope = shlex.join(words := _command_words(text))
         new = [Rule("run", scope, options.action)]
         if options.action == "allow":
-            new += [Rule("run", scope, "network")] * options.network + [Rule("run", scope, "unconfined")] * options.unconfined
+            new += [Rule("run", scope, "network")] * options.network + [
+                Rule("run", scope, "unconfined")
+            ] * options.unconfined
             new += [Rule("run", scope, "folder", os.path.realpath(os.path.expanduser(one))) for one in options.folder]
             if is_too_wide(words):
                 say(f"Take care: all of `{scope}` can do nearly anything. A card would never offer this rule.")
     rules.add(new, options.everywhere)
-    say(f"{'Allowed' if options.action == 'allow' else 'Denied'} {'everywhere' if options.everywhere else 'in this project'}: {', '.join(map(str, new))}", sys.stdout)
+    where = "everywhere" if options.everywhere else "in this project"
+    say(f"{'Allowed' if options.action == 'allow' else 'Denied'} {where}: {', '.join(map(str, new))}", sys.stdout)
 
 
 def _command_words(text: str) -> list[str]:

@@ -40,7 +40,11 @@ def strictest(decisions: Sequence[Decision]) -> Decision:
         return Decision("allow", "it touches nothing outside the session", reads_only=True)
     worst = max(decisions, key=lambda one: (_STRICTNESS.index(one.verdict), not one.always))
     open_ones = [one for one in decisions if one.verdict != "allow"]
-    always = tuple(dict.fromkeys(rule for one in open_ones for rule in one.always)) if all(one.always for one in open_ones) else ()
+    always = (
+        tuple(dict.fromkeys(rule for one in open_ones for rule in one.always))
+        if all(one.always for one in open_ones)
+        else ()
+    )
     return worst._replace(always=always, reads_only=all(one.reads_only for one in decisions))
 
 
@@ -56,7 +60,9 @@ def _decide(effect: Effect, situation: Situation) -> Decision:
 
 def decide_file(effect: Read | Write | Delete, situation: Situation) -> Decision:
     mode, places = situation.mode, situation.places
-    kind: Literal["read", "write", "delete"] = "read" if isinstance(effect, Read) else "write" if isinstance(effect, Write) else "delete"
+    kind: Literal["read", "write", "delete"] = (
+        "read" if isinstance(effect, Read) else "write" if isinstance(effect, Write) else "delete"
+    )
     name, in_project = places.shown(effect.path), inside(effect.path, places.root)
     rules = [rule for rule in situation.rules if rule.kind == kind and inside(effect.path, rule.scope)]
     if why := places.closed(effect.path) or (kind == "delete" and places.vital(effect.path)):
@@ -75,9 +81,21 @@ def decide_file(effect: Read | Write | Delete, situation: Situation) -> Decision
         return Decision("allow", "this mode allows changes in the project")
     if rules:
         return Decision("allow", f"you allowed {rules[0]}")
-    folder = places.root if in_project else effect.path if os.path.isdir(effect.path) and kind == "read" else os.path.dirname(effect.path)
-    offer = (Rule(kind, effect.path if inside(places.user, folder) else folder),) if not inside(places.user, effect.path) else ()
-    reason = f"it {'deletes' if kind == 'delete' else 'changes'} {name}" if in_project else f"{name} is outside the project"
+    folder = (
+        places.root
+        if in_project
+        else effect.path
+        if os.path.isdir(effect.path) and kind == "read"
+        else os.path.dirname(effect.path)
+    )
+    offer = (
+        (Rule(kind, effect.path if inside(places.user, folder) else folder),)
+        if not inside(places.user, effect.path)
+        else ()
+    )
+    reason = (
+        f"it {'deletes' if kind == 'delete' else 'changes'} {name}" if in_project else f"{name} is outside the project"
+    )
     return Decision("judge" if mode == "auto" and kind == "read" else "ask", reason, offer)
 
 
@@ -104,4 +122,6 @@ def _decide_use(effect: Use, situation: Situation) -> Decision:
         return Decision("ask", f"it changes something outside, after the session read {situation.tainted}")
     if situation.mode == "bypass" or rules:
         return Decision("allow", f"you allowed {effect.service}" if rules else "Bypass mode allows it")
-    return Decision("judge" if situation.mode == "auto" else "ask", f"it uses {effect.service}", (Rule("use", effect.service),))
+    return Decision(
+        "judge" if situation.mode == "auto" else "ask", f"it uses {effect.service}", (Rule("use", effect.service),)
+    )

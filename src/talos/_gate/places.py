@@ -17,7 +17,9 @@ _START_UP = (
     ".config/fish", ".config/autostart", ".config/systemd", "Library/LaunchAgents", ".ssh",
 )  # fmt: skip
 _PUBLIC_IN_SSH = re.compile(r".*\.pub|known_hosts(\.old)?|config|authorized_keys")
-_SYSTEM = re.compile(r"/(bin|boot|dev|etc|home|lib(32|64)?|opt|root|sbin|srv|usr(/(s?bin|lib|local|share))?|var(/lib)?|Users|System|Library|Applications)")
+_SYSTEM = re.compile(
+    r"/(bin|boot|dev|etc|home|lib(32|64)?|opt|root|sbin|srv|usr(/(s?bin|lib|local|share))?|var(/lib)?|Users|System|Library|Applications)"
+)
 _KEY_NAME = re.compile(r"id_(rsa|dsa|ecdsa|ed25519)(_sk)?")
 _ENV_FILE = re.compile(r"\.env(\..+)?|.+\.env")
 _EXAMPLE = re.compile(r"(^|\.)(example|sample|template|dist|defaults)(\.|$)")

@@ -73,7 +73,9 @@ class Rules:
         try:
             stored = msgspec.convert(value, _Stored)
             for rule in (rule for rules in stored.projects.values() for rule in rules):
-                if not (shlex.split(rule.scope) if rule.kind == "run" else rule.kind == "use" or os.path.isabs(rule.scope)):
+                if not (
+                    shlex.split(rule.scope) if rule.kind == "run" else rule.kind == "use" or os.path.isabs(rule.scope)
+                ):
                     raise ValueError(f"the scope {rule.scope!r} is neither a command nor an absolute path")
         except ValueError as error:
             raise UsageError(f"{self.path} is not valid: {error}. Correct it.") from None

@@ -1,9 +1,9 @@
 """The gate's order, for a command. Every part of it is judged, and the strictest answer wins."""
 
 from talos._base.paths import inside
+from talos._gate.gate import PLAN, Decision, Situation, always_asks, decide_file, strictest
 from talos._gate.shell import offer
 from talos._gate.shell.findings import Findings, examine
-from talos._gate.gate import PLAN, Decision, Situation, always_asks, decide_file, strictest
 from talos._protocol.effects import Confinement, Read, Rule, Run
 
 
@@ -23,7 +23,9 @@ def _in_order(effect: Run, found: Findings, situation: Situation) -> Decision:
         return Decision("deny", f"that is never allowed: {found.never[0]}")
     if (worst := strictest(files)).verdict == "deny":
         return worst
-    if denial := next((rule for rule in denials for step in found.steps if step.words and offer.covers(rule, step)), None):
+    if denial := next(
+        (rule for rule in denials for step in found.steps if step.words and offer.covers(rule, step)), None
+    ):
         return Decision("deny", f"your rule denies {denial}")
     if mode == "plan" and (found.acting or found.doubts or found.beyond_rules):
         return Decision("deny", f"{PLAN}, and this command may")
@@ -51,21 +53,30 @@ def _in_order(effect: Run, found: Findings, situation: Situation) -> Decision:
     if confinement is not None and mode == "auto":
         return decision._replace(verdict="judge")
     if confinement is not None and situation.confine_unasked and all(one.verdict == "allow" for one in files):
-        return decision._replace(verdict="allow", reason="it runs in the sandbox, and undo covers the project", always=())
+        return decision._replace(
+            verdict="allow", reason="it runs in the sandbox, and undo covers the project", always=()
+        )
     return decision._replace(verdict="ask")
 
 
 def _confinement(found: Findings, rules: list[Rule], situation: Situation) -> Confinement | None:
     """A command gets what the rules grant to every one of its acting steps, and no more."""
-    if not situation.can_confine or not (situation.mode == "auto" or (situation.mode == "accept-edits" and situation.confine_unasked)):
+    if not situation.can_confine or not (
+        situation.mode == "auto" or (situation.mode == "accept-edits" and situation.confine_unasked)
+    ):
         return None
     if not found.acting or found.doubts or found.beyond_rules:
         return Confinement()
-    each = [{(rule.verdict, rule.folder) for rule in rules if rule.verdict != "deny" and offer.covers(rule, step)} for step in found.acting]
+    each = [
+        {(rule.verdict, rule.folder) for rule in rules if rule.verdict != "deny" and offer.covers(rule, step)}
+        for step in found.acting
+    ]
     granted = set.intersection(*each)
     if ("unconfined", "") in granted:
         return None
-    return Confinement(("network", "") in granted, tuple(sorted(folder for verdict, folder in granted if verdict == "folder")))
+    return Confinement(
+        ("network", "") in granted, tuple(sorted(folder for verdict, folder in granted if verdict == "folder"))
+    )
 
 
 def grants(effect: Run, situation: Situation, wanted: Confinement | None) -> tuple[Rule, ...]:

@@ -120,7 +120,9 @@ class Account:
                     return
                 # Keep-alives show that a model may still be thinking, so they earn more patience, but not endless.
                 if time.monotonic() - heard > (patience := _KEEP_ALIVE_FACTOR * self._access.client.stall_seconds):
-                    raise ModelError(f"The gateway {gateway.name} sent only keep-alives for {patience:g} s. Try later.", "passing")
+                    raise ModelError(
+                        f"The gateway {gateway.name} sent only keep-alives for {patience:g} s. Try later.", "passing"
+                    )
             await response.finish()
 
     def _replied(self, reply: Reply, decoder: Decoder) -> Replied:

@@ -12,7 +12,8 @@ from talos._protocol.model import Fault, ModelError
 _PASSING = (408, 409, 425, 429)
 _SPENT = re.compile(
     "insufficient_quota|enforced_spend_limit_reached|usage_limit_exceeded|billing_hard_limit"
-    "|insufficient[_ ](balance|credit)|credit balance|specified API usage limits|key limit exceeded|(daily|monthly) (token )?limit reached",
+    "|key limit exceeded|(daily|monthly) (token )?limit reached"
+    "|insufficient[_ ](balance|credit)|credit balance|specified API usage limits",
     re.I,
 )
 _OVERFLOW = re.compile(

@@ -70,7 +70,11 @@ class Gateways:
             )
             raise UsageError(f"There is no gateway {shorten(name)} in {self.settings.path}.{hint}")
         config = self._configured.get(name) or schema.Gateway()
-        kind_name = config.kind or (BUILT_IN.get(name, name) if name in KINDS or (name in BUILT_IN and not config.base_url) else "openai-compatible")
+        kind_name = config.kind or (
+            BUILT_IN.get(name, name)
+            if name in KINDS or (name in BUILT_IN and not config.base_url)
+            else "openai-compatible"
+        )
         if kind_name not in KINDS:
             problem = f"there is no kind of gateway called {shorten(kind_name)}. Use one of: {', '.join(KINDS)}."
             raise self.settings.error(("gateways", name, "kind"), problem)

@@ -40,9 +40,13 @@ class Keys:
         key = key or ("" if variable else os.environ.get(usual, "").strip())
         if variable and not key:
             named = variable if variable.isidentifier() and variable.isupper() else "that api_key_env names"
-            raise UsageError(f"The gateway {gateway} has no key: the variable {named} is not set. Export it and try again.")
+            raise UsageError(
+                f"The gateway {gateway} has no key: the variable {named} is not set. Export it and try again."
+            )
         if not (key.isascii() and key.isprintable()):
-            raise UsageError(f"The key for the gateway {gateway} holds a line break or an odd character. Copy it again.")
+            raise UsageError(
+                f"The key for the gateway {gateway} holds a line break or an odd character. Copy it again."
+            )
         return key or None
 
     def known(self) -> list[str]:
@@ -62,7 +66,9 @@ class Keys:
                 stored[gateway] = keychain().get_password(self._service, gateway) or IN_KEYCHAIN
             if stored[gateway] == IN_KEYCHAIN:
                 way_out = f"Unlock the keychain, or put the key into {self._home.keys} again."
-                raise UsageError(f"The key for the gateway {gateway} is in the keychain, which does not give it. {way_out}")
+                raise UsageError(
+                    f"The key for the gateway {gateway} is in the keychain, which does not give it. {way_out}"
+                )
         return stored.get(gateway, "").strip()
 
     def _all(self) -> dict[str, str]:

@@ -28,7 +28,7 @@ class Mask:
     def __init__(self) -> None:
         self.secrets: Callable[[], Collection[str]] = tuple
         self._known: set[bytes] = set()  # A token that has been replaced may still turn up.
-        self._read = (0.0, self.secrets)
+        self._read: tuple[float, object] = (0.0, None)
 
     def __call__(self, text: str) -> str:
         return self.data(text.encode(errors="surrogatepass")).decode(errors="surrogatepass")
@@ -49,4 +49,4 @@ class Mask:
 
 
 def _without_base64(body: bytes) -> bytes:
-    return re.sub(rb'(\\u....|\\.)|[A-Za-z0-9+/=]{44,}', lambda found: found[1] or MASKED.encode(), body)
+    return re.sub(rb"(\\u....|\\.)|[A-Za-z0-9+/=]{44,}", lambda found: found[1] or MASKED.encode(), body)

@@ -16,7 +16,11 @@ from talos._tools.confining import Confining
 def command_environment(gateways: Gateways) -> dict[str, str]:
     """Without Talos's keys, under whatever name."""
     names, secrets = gateways.key_variables(), gateways.secrets()
-    return {name: value for name, value in os.environ.items() if name not in names and not any(key in value for key in secrets)}
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if name not in names and not any(key in value for key in secrets)
+    }
 
 
 class Guards:
@@ -26,10 +30,15 @@ class Guards:
         self.rules = Rules(home, root)
         self.confining = Confining(machine, home, self._settings, self.places)
 
-    async def situation(self, state: State, covered: Callable[[], Awaitable[bool]], effects: Sequence[Effect]) -> Situation:
+    async def situation(
+        self, state: State, covered: Callable[[], Awaitable[bool]], effects: Sequence[Effect]
+    ) -> Situation:
         confinable = state.mode in ("auto", "accept-edits") and any(isinstance(effect, Run) for effect in effects)
         kind = self.confining.kind if confinable else None
-        unasked = bool(kind and kind.strong and state.mode == "accept-edits") and not self._settings.sandbox.ask_in_accept_edits
+        unasked = (
+            bool(kind and kind.strong and state.mode == "accept-edits")
+            and not self._settings.sandbox.ask_in_accept_edits
+        )
         unasked = unasked and await covered()
         rules = self.rules.current()
         self.places.denied = [rule.scope for rule in rules if (rule.kind, rule.verdict) == ("read", "deny")]

@@ -63,9 +63,15 @@ class Session:
         self.journal.mask.secrets = setup.gateways.secrets
         self._instructions = Instructions(self.guards.places, records.cwd)
         self._workspace = Workspace(
-            records.cwd, self.machine, self.journal, records.objects, records.blobs, self.guards.searchable, self.window,
+            records.cwd,
+            self.machine,
+            self.journal,
+            records.objects,
+            records.blobs,
+            self.guards.searchable,
+            self.window,
             self.guards.confining,
-        )  # fmt: skip
+        )
         self.running = Running(self._workspace)
         self.tools = Toolbox(builtin_tools(self._workspace, self.running, self._ask, setup.disabled_tools))
         self._work: asyncio.Task[None] | None = None  # What an interrupt cancels.
@@ -192,7 +198,9 @@ class Session:
             ended.status, ended.error = "interrupted", "Interrupted."
         elif error := work.exception():
             ended.status = "limit" if isinstance(error, LimitError) else "error"
-            ended.error = str(error) if isinstance(error, TalosError) else crash_line(self.records.home, error, self.journal.mask)
+            ended.error = (
+                str(error) if isinstance(error, TalosError) else crash_line(self.records.home, error, self.journal.mask)
+            )
         close_open_calls(self.journal, "the user stopped the run" if work.cancelled() else "the run ended")
         if not keep_jobs:
             await self.running.stop_all()

@@ -105,7 +105,9 @@ async def _decisions(session: "Session", argument: str) -> str:
     for event in session.journal.events:
         if isinstance(event, CallStarted) and event.effects:
             commands = "".join(f" `{shorten(one.command)}`" for one in event.effects if isinstance(one, Run))
-            lines.append(f"allowed  {event.words}{commands}{' (sandboxed)' * (event.confinement is not None)}: {event.reason}")
+            lines.append(
+                f"allowed  {event.words}{commands}{' (sandboxed)' * (event.confinement is not None)}: {event.reason}"
+            )
         elif isinstance(event, CallEnded) and event.reason:
             lines.append(f"refused  {event.words}: {event.reason}")
     return "\n".join(lines) or "The gate has decided nothing yet."

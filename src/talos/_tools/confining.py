@@ -33,7 +33,9 @@ class Confining:
 
         return choose(self._settings.sandbox.kind, self._home)
 
-    def start(self, command: str, cwd: str, output: Callable[[bytes], None], confinement: Confinement | None) -> Process:
+    def start(
+        self, command: str, cwd: str, output: Callable[[bytes], None], confinement: Confinement | None
+    ) -> Process:
         environment = {**self._places.environment, "GIT_OPTIONAL_LOCKS": "0"}
         if self._settings.privacy.commit_trailer and re.search(r"(?s)\bgit\b.*\bcommit\b", command):
             environment["PATH"] = shims.FOLDER + os.pathsep + environment.get("PATH", os.defpath)
@@ -46,7 +48,9 @@ class Confining:
         if (found := self._sandbox().blocked(output, status, had, cwd)) is None:
             return None
         if found.network or found.folder:
-            return Blocked(found.words, Confinement(had.network or found.network, (*had.folders, *filter(None, [found.folder]))))
+            return Blocked(
+                found.words, Confinement(had.network or found.network, (*had.folders, *filter(None, [found.folder])))
+            )
         return Blocked(found.words, None if found.keys else had)
 
     def guard(self) -> list[str]:

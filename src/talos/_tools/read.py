@@ -68,7 +68,9 @@ class Read(Tool[_Arguments]):
                 picture = Picture(self.workspace.blobs.put(fitted.data), fitted.media_type)
                 result = Result(f"The picture {name} ({fitted.remark}) follows.", pictures=(picture,))
             elif documents.is_pdf(data):
-                result = Result(documents.pdf_text(source, first, limit, self.workspace.page), foreign=f"the document {name}")
+                result = Result(
+                    documents.pdf_text(source, first, limit, self.workspace.page), foreign=f"the document {name}"
+                )
             elif (decoded := texts.decode(data)) is None:
                 result = Result(f"{name} is a binary file of {size(entry.size)}, and not text, a picture or a PDF.")
             elif whole:

@@ -83,7 +83,9 @@ class Search(Tool[_Arguments]):
                     current = match.path
                     lines.append(self.workspace.shown(current))
                     room -= len(lines[-1])
-                lines.append(f"{match.line}\t{_excerpt(self.workspace.journal.mask(match.text.rstrip()), arguments.pattern)}")
+                lines.append(
+                    f"{match.line}\t{_excerpt(self.workspace.journal.mask(match.text.rstrip()), arguments.pattern)}"
+                )
                 room, found = room - len(lines[-1]), found + 1
         return remarks if found else [f"No matches in {count(len(open_paths), 'file')}.", *remarks]
 

@@ -3,7 +3,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from talos._base.words import shorten, size
+from talos._base.words import size
 from talos._gate.shell.describe import describe
 from talos._protocol.effects import Confinement, Run
 from talos._protocol.tool import Proposal, Result, ToolError

@@ -4,23 +4,31 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 
+from talos._gate.places import Places
 from talos._gate.shell import git
 from talos._gate.shell.options import parse
 from talos._gate.shell.steps import Step
 from talos._gate.shell.words import UNKNOWN, Word
 from talos._gate.shell.wrappers import SHELLS
-from talos._gate.places import Places
 
-INTERPRETER = re.compile(r"(python|pypy|perl|ruby|php|lua)[\d.]*|node|deno|bun|[gm]?awk|sed|sqlite3|osascript|pwsh|Rscript")
+INTERPRETER = re.compile(
+    r"(python|pypy|perl|ruby|php|lua)[\d.]*|node|deno|bun|[gm]?awk|sed|sqlite3|osascript|pwsh|Rscript"
+)
 DOWNLOADERS = frozenset("curl wget fetch http https xh aria2c lynx w3m".split())
-_SENDERS = DOWNLOADERS | frozenset("nc ncat netcat socat telnet ssh scp sftp rsync ftp mail sendmail dig nslookup gh".split())
+_SENDERS = DOWNLOADERS | frozenset(
+    "nc ncat netcat socat telnet ssh scp sftp rsync ftp mail sendmail dig nslookup gh".split()
+)
 _AS_ROOT = frozenset("sudo doas su pkexec runuser sudoedit run0".split())
-_FORMATS = re.compile(r"mkfs(\..+)?|mke2fs|mkswap|wipefs|blkdiscard|newfs(_.+)?|sgdisk|sfdisk|fdisk|parted|cryptsetup|shred|badblocks")
+_FORMATS = re.compile(
+    r"mkfs(\..+)?|mke2fs|mkswap|wipefs|blkdiscard|newfs(_.+)?|sgdisk|sfdisk|fdisk|parted|cryptsetup|shred|badblocks"
+)
 _DISK = re.compile(r"/dev/(?!null$|zero$|u?random$|full$|tty$|std(in|out|err)$|fd/|shm(/|$)|tcp/|udp/|pts/).+")
 _TAKES_FOLDERS = frozenset("cp tar zip 7z rsync scp mv rclone ditto cpio pax".split())
 _NAMES_ONLY = frozenset("ls stat test [ [[ du realpath readlink touch cd".split())
 _PRINTS = ("echo", "printf")
-_HARMLESS_TALOS = re.compile(r"(--version|--help|-h|demo|doctor( .*)?|gate (check|list)( .*)?|config path|models( --json)?)")
+_HARMLESS_TALOS = re.compile(
+    r"(--version|--help|-h|demo|doctor( .*)?|gate (check|list)( .*)?|config path|models( --json)?)"
+)
 _PROSE = ("-m", "--message", "--body", "--title", "--exclude", "--exclude-dir", "-name", "-path", "-iname", "--ignore")
 _PATH_IN_CODE = re.compile(r"(?:~|\$HOME|\$\{HOME\})?[\w./@+-]*[./][\w./@+-]+")
 
@@ -40,11 +48,20 @@ def paths_named(step: Step, places: Places) -> Iterator[str]:
         words = step.texts
         for before, text in zip(["", *words], words, strict=False):
             uses_key = before == "-i" and step.program in ("ssh", "scp", "sftp")
-            if not uses_key and before not in _PROSE and text.partition("=")[0] not in _PROSE and not (step.program == "git" and re.fullmatch(r"-[a-z]*m", before)):
+            if (
+                not uses_key
+                and before not in _PROSE
+                and text.partition("=")[0] not in _PROSE
+                and not (step.program == "git" and re.fullmatch(r"-[a-z]*m", before))
+            ):
                 texts += {text, re.sub(r"^(-[A-Za-z]|[^=]*=)?(@|<|file://)?", "", text), text.rpartition(":")[2]}
     if INTERPRETER.fullmatch(step.program):
         code = " ".join([*step.texts[1:], step.stdin or ""])
-        texts += [re.sub(r"^(\$HOME|\$\{HOME\})", "~", found) for found in _PATH_IN_CODE.findall(code)[:500] if not re.fullmatch(r"\w+\.env", found)]
+        texts += [
+            re.sub(r"^(\$HOME|\$\{HOME\})", "~", found)
+            for found in _PATH_IN_CODE.findall(code)[:500]
+            if not re.fullmatch(r"\w+\.env", found)
+        ]
         if re.search(r"home\b|HOME|expanduser|homedir", code):
             texts += [f"~/{name}" for name in re.findall(r"""["']/?(\.[\w./-]+)["']""", code)]
     for text in filter(None, texts):
@@ -59,7 +76,9 @@ def never(step: Step, places: Places, reads_only: bool) -> str | None:
     for path in () if reads_only else paths_named(step, places):
         if why := places.closed(path):
             return f"it names {places.shown(path)}, and {why}"
-    if step.program in _TAKES_FOLDERS or (step.program in ("grep", "rg", "ag") and parse(step.words).has("-r", "-R", "-u", "--hidden", "--recursive")):
+    if step.program in _TAKES_FOLDERS or (
+        step.program in ("grep", "rg", "ag") and parse(step.words).has("-r", "-R", "-u", "--hidden", "--recursive")
+    ):
         sources = _operands(step)[: -1 if step.program in ("cp", "mv", "rsync", "scp") else None]
         for path in sources if not reads_only else ():
             if why := places.holds_closed(path):
@@ -70,37 +89,59 @@ def never(step: Step, places: Places, reads_only: bool) -> str | None:
 def _operands(step: Step) -> list[str]:
     """`dir/*` counts as the folder itself."""
     words = parse(step.words[1:]).operands
-    texts = [re.sub(r"(^|/)\.?\*+/?$", r"\1.", word.pattern) if re.search(r"(^|/)\.?\*+/?$", word.pattern) else word.text for word in words]
+    texts = [
+        re.sub(r"(^|/)\.?\*+/?$", r"\1.", word.pattern) if re.search(r"(^|/)\.?\*+/?$", word.pattern) else word.text
+        for word in words
+    ]
     return [path for text in dict.fromkeys(texts) if text and (path := real(text, step.folder))]
 
 
 def _wipes(step: Step, places: Places) -> str | None:
     program, parsed = step.program, parse(step.words[1:])
-    targets = [word.text for word in step.writes] + [text[3:] for text in step.texts if program == "dd" and text.startswith("of=")]
+    targets = [word.text for word in step.writes] + [
+        text[3:] for text in step.texts if program == "dd" and text.startswith("of=")
+    ]
     if (_FORMATS.fullmatch(program) and not parsed.has("-l", "--list")) or program in ("tee", "cp", "mv", "truncate"):
         targets += [word.text for word in parsed.operands[-1 if program == "cp" else 0 :]]
-    if any(_DISK.fullmatch(os.path.normpath(os.path.join(step.folder or "/", text))) for text in targets) or (program == "diskutil" and re.search("(?i)erase|zerodisk", " ".join(step.texts))):
+    if any(_DISK.fullmatch(os.path.normpath(os.path.join(step.folder or "/", text))) for text in targets) or (
+        program == "diskutil" and re.search("(?i)erase|zerodisk", " ".join(step.texts))
+    ):
         return "it would overwrite a disk"
     doomed: list[str] = []
-    if (program in ("rm", "chmod", "chown", "chgrp", "trash", "rimraf") and parsed.has("-r", "-R", "--recursive")) or UNKNOWN in program:
+    if (
+        program in ("rm", "chmod", "chown", "chgrp", "trash", "rimraf") and parsed.has("-r", "-R", "--recursive")
+    ) or UNKNOWN in program:
         doomed = [path for path in _operands(step) if not _is_link_operand(step, path)]
     elif program == "mv":
         doomed = _operands(step)[:-1]
     elif program == "rsync" and any(text.startswith("--del") for text in step.texts):
         doomed = _operands(step)[-1:]
-    elif program == "find" and not {"-delete", "rm", "shred"}.isdisjoint(step.texts) and not any(re.fullmatch(r"-(i?name|i?path|i?regex|empty|[acm](time|min)|size|newer)", text) for text in step.texts):
+    elif (
+        program == "find"
+        and not {"-delete", "rm", "shred"}.isdisjoint(step.texts)
+        and not any(
+            re.fullmatch(r"-(i?name|i?path|i?regex|empty|[acm](time|min)|size|newer)", text) for text in step.texts
+        )
+    ):
         starts = [text for text in step.texts[1:] if text not in ("-L", "-H", "-P")]
         starts = starts[: next((index for index, text in enumerate(starts) if text.startswith(("-", "("))), None)]
         doomed = [path for text in starts or ["."] if (path := real(text, step.folder))]
-    elif INTERPRETER.fullmatch(program) and re.search(r"rmtree|rmSync|rm_rf|rm -rf", code := " ".join([*step.texts, step.stdin or ""])):
-        whole = re.search(r"""(rmtree|rmSync|rm_rf)\(\s*([\w.]*expanduser\()?["'](/|~/?)["']|(rmtree|rmSync)\([\w.]*home(dir)?\(\)\s*[,)]|rm -rf (/|~/?)["' ]""", code)
+    elif INTERPRETER.fullmatch(program) and re.search(
+        r"rmtree|rmSync|rm_rf|rm -rf", code := " ".join([*step.texts, step.stdin or ""])
+    ):
+        whole = re.search(
+            r"""(rmtree|rmSync|rm_rf)\(\s*([\w.]*expanduser\()?["'](/|~/?)["']|(rmtree|rmSync)\([\w.]*home(dir)?\(\)\s*[,)]|rm -rf (/|~/?)["' ]""",
+            code,
+        )
         doomed = [places.user] if whole else []
     return next((why for path in doomed if (why := places.vital(path))), None)
 
 
 def _is_link_operand(step: Step, path: str) -> bool:
     """`rm -r link` removes the link, and not what it leads to."""
-    named = [os.path.join(step.folder or "/", word.text) for word in step.words[1:] if real(word.text, step.folder) == path]
+    named = [
+        os.path.join(step.folder or "/", word.text) for word in step.words[1:] if real(word.text, step.folder) == path
+    ]
     return step.program == "rm" and bool(named) and all(map(os.path.islink, named))
 
 
@@ -109,7 +150,11 @@ def _commands_talos(step: Step) -> str | None:
     if INTERPRETER.fullmatch(step.program):
         if re.search(r"\b(import|from) talos\b(?!_)", " ".join([*texts, step.stdin or ""])):
             return "Talos may not change its own rules, mode or wallet, or answer its own cards"
-        texts = texts[next((at for at, text in enumerate(texts) if re.fullmatch(r"(-m)?talos(\..*)?|.*/talos", text)), len(texts)) :]
+        texts = texts[
+            next(
+                (at for at, text in enumerate(texts) if re.fullmatch(r"(-m)?talos(\..*)?|.*/talos", text)), len(texts)
+            ) :
+        ]
     elif step.program != "talos" or (step.mentioned and len(texts) == 1):
         return None
     if texts and not _HARMLESS_TALOS.fullmatch(" ".join(texts[1:])):
@@ -118,7 +163,11 @@ def _commands_talos(step: Step) -> str | None:
 
 
 def sends_keys(steps: Sequence[Step], command: str, places: Places, key_variables: Sequence[str]) -> str | None:
-    senders = [step for step in steps if step.program in _SENDERS or any(word.text.startswith(("/dev/tcp/", "/dev/udp/")) for word in step.writes)]
+    senders = [
+        step
+        for step in steps
+        if step.program in _SENDERS or any(word.text.startswith(("/dev/tcp/", "/dev/udp/")) for word in step.writes)
+    ]
     if not senders:
         return None
     if any(re.search(rf"\$\{{?{re.escape(name)}\b|printenv {re.escape(name)}\b", command) for name in key_variables):
@@ -138,7 +187,14 @@ def always_asks(step: Step, places: Places, reads_only: bool) -> str | None:
         return "it runs as another user"
     if program == "git" and (reason := git.why_ask(git.call_of(step))):
         return reason
-    if (program == "crontab" and texts[1:] != ["-l"]) or program in ("at", "batch") or (program in ("systemctl", "launchctl") and not {"enable", "load", "bootstrap", "edit", "link"}.isdisjoint(texts)):
+    if (
+        (program == "crontab" and texts[1:] != ["-l"])
+        or program in ("at", "batch")
+        or (
+            program in ("systemctl", "launchctl")
+            and not {"enable", "load", "bootstrap", "edit", "link"}.isdisjoint(texts)
+        )
+    ):
         return None if step.mentioned and len(program) < 6 else "it sets something up to run later"
     if reads_only:
         return None

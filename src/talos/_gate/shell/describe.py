@@ -33,7 +33,12 @@ def describe(command: str, cwd: str) -> str:
         node = waiting.pop()
         if node.type == "command" and (words := bash.words(node)):
             phrases.append(_phrase(words, cwd))
-        elif node.type == "file_redirect" and ">" in (text := bash.source(node)) and "&" not in text[1:] and "/dev/" not in text:
+        elif (
+            node.type == "file_redirect"
+            and ">" in (text := bash.source(node))
+            and "&" not in text[1:]
+            and "/dev/" not in text
+        ):
             phrases.append(f"{'append' if '>>' in text else 'write'} to {shorten(text.rpartition('>')[2], 40)}")
         waiting += reversed(node.named_children)
     phrases = list(dict.fromkeys(phrases)) or ["run shell code"]
@@ -49,7 +54,13 @@ def _phrase(words: list[str], cwd: str) -> str:
     program, parsed = os.path.basename(words[0]), parse([Word(word) for word in words[1:]])
     operands = [shorten(word.text, 40) for word in parsed.operands]
     if program == "rm" and operands:
-        kind = "the folder " if os.path.isdir(os.path.join(cwd, operands[0])) else "the file " if not parsed.has("-r", "-R") else ""
+        kind = (
+            "the folder "
+            if os.path.isdir(os.path.join(cwd, operands[0]))
+            else "the file "
+            if not parsed.has("-r", "-R")
+            else ""
+        )
         return f"delete {kind if len(operands) == 1 else ''}{some(operands, 3)}"
     if program in ("mv", "cp") and len(operands) > 1:
         return f"{'move' if program == 'mv' else 'copy'} {some(operands[:-1], 3)} to {operands[-1]}"

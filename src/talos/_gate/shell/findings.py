@@ -7,13 +7,13 @@ import shutil
 from dataclasses import dataclass, field
 
 from talos._base.paths import inside
+from talos._gate.places import Places
 from talos._gate.shell import dangers, git, reading
 from talos._gate.shell.reading import Look
 from talos._gate.shell.repository import Repository
 from talos._gate.shell.steps import Step, Walk
 from talos._gate.shell.words import UNKNOWN, Word, is_secret_variable
 from talos._gate.shell.wrappers import SHELLS, unwrapped
-from talos._gate.places import Places
 from talos._protocol.effects import Read, Write
 
 MAX_ENTRIES = 200_000
@@ -103,7 +103,9 @@ def _examine(step: Step, places: Places, found: Findings) -> None:
     elif step.program in SHELLS and step.piped and not any(not text.startswith("-") for text in step.texts[1:]):
         found.doubts.append("it pipes text into a shell")
     for name in step.assigned:
-        if not _HARMLESS_VARIABLE.fullmatch(name) and (step.words or name != name.lower() or name in places.environment):
+        if not _HARMLESS_VARIABLE.fullmatch(name) and (
+            step.words or name != name.lower() or name in places.environment
+        ):
             found.beyond_rules.append(f"it sets {name}, which can change what a program does")
     if looks is None:
         found.acting.append(step)
@@ -113,12 +115,19 @@ def _examine(step: Step, places: Places, found: Findings) -> None:
 
 def _looks(step: Step, places: Places, found: Findings) -> list[Look] | None:
     name = step.words[0]
-    if not name.exact or name.pattern or name.text not in (step.program, f"/bin/{step.program}", f"/usr/bin/{step.program}"):
+    if (
+        not name.exact
+        or name.pattern
+        or name.text not in (step.program, f"/bin/{step.program}", f"/usr/bin/{step.program}")
+    ):
         return None
     looks = _git_looks(step, places, found) if step.program == "git" else reading.looks_of(step)
     if looks is not None and name.text not in _BUILT_IN:
         # With a folder of the project on PATH, its `ls` may be anything.
-        path = os.pathsep.join(os.path.join(step.folder or "/", one) for one in places.environment.get("PATH", os.defpath).split(os.pathsep))
+        path = os.pathsep.join(
+            os.path.join(step.folder or "/", one)
+            for one in places.environment.get("PATH", os.defpath).split(os.pathsep)
+        )
         if (program := shutil.which(name.text, path=path)) and inside(program, places.root):
             return None
     return looks
@@ -155,7 +164,9 @@ def _note(look: Look, folder: str | None, places: Places, found: Findings) -> No
                 found.never.append(f"it reads all of {places.shown(path)}, and {why}")
             found.always_asks.append(f"it looks through {places.shown(path)}, and {why}")
         elif look.content and inside(path, places.root) and (name := _secret_below(path, look, places)):
-            found.always_asks.append(f"it would also read {name}, which may hold secrets (the search tool leaves that out)")
+            found.always_asks.append(
+                f"it would also read {name}, which may hold secrets (the search tool leaves that out)"
+            )
 
 
 def _secret_below(top: str, look: Look, places: Places) -> str | None:

@@ -9,7 +9,9 @@ from talos._gate.shell.reading import Look
 from talos._gate.shell.steps import Step
 from talos._gate.shell.words import Word
 
-_NAMES_ONLY = frozenset("status ls-files ls-tree rev-parse describe shortlog show-ref for-each-ref merge-base name-rev check-ignore count-objects version".split())
+_NAMES_ONLY = frozenset(
+    "status ls-files ls-tree rev-parse describe shortlog show-ref for-each-ref merge-base name-rev check-ignore count-objects version".split()
+)
 _CONTENT = frozenset("diff log show blame grep cat-file diff-tree rev-list whatchanged".split())
 _OTHERS = frozenset(
     """add am apply archive bisect branch bundle checkout cherry cherry-pick clean clone commit config fetch format-patch
@@ -17,7 +19,15 @@ _OTHERS = frozenset(
     submodule switch tag worktree lfs""".split()
 )
 _BANNED = "--output --ext-diff --textconv --filters --open-files-in-pager -O --show-signature --no-index --untracked --no-exclude-standard --contents --help --exclude-from --exclude-per-directory --ignore-revs-file --pathspec-from-file --remerge-diff --diff-merges --alternate-refs --resolve-git-dir --batch-all-objects".split()
-_SHORT_FORMS = ("--text", "--no", "--exclude", "--filter", "--ignore", "--diff", "--batch")  # Whole options, though they start a banned one.
+_SHORT_FORMS = (
+    "--text",
+    "--no",
+    "--exclude",
+    "--filter",
+    "--ignore",
+    "--diff",
+    "--batch",
+)  # Whole options, though they start a banned one.
 _LISTS = {
     "branch": r"(( -[avr]+| --(all|remotes|verbose|show-current|no-color|sort=\S+|format=\S+))*( --(list|contains|merged|no-merged)( [^- ]\S*)?)?)*",
     "tag": r"( -n\d*| --sort=\S+)*( (-l|--list|--contains|--points-at)( [^- ]\S*)?)?( --sort=\S+)?",
@@ -25,7 +35,10 @@ _LISTS = {
     "worktree": r" list( --porcelain)?",
     "config": r"( --local)?( --get| get)? (user|core|remote|branch|init|pull|push)\.[\w./-]+| --local (-l|--list)",
 }
-_SAFE_SETTING = re.compile(r"(user\.(name|email)|color\.\w+|core\.(quotepath|autocrlf|filemode)|advice\.\w+|init\.defaultbranch|commit\.gpgsign)=|core\.pager=(cat)?$", re.I)
+_SAFE_SETTING = re.compile(
+    r"(user\.(name|email)|color\.\w+|core\.(quotepath|autocrlf|filemode)|advice\.\w+|init\.defaultbranch|commit\.gpgsign)=|core\.pager=(cat)?$",
+    re.I,
+)
 
 
 class Call(NamedTuple):
@@ -40,7 +53,7 @@ def call_of(step: Step) -> Call:
     while words and words[0].text.startswith("-") and words[0].text != "--version":
         option, value = words[0].text, words[1] if len(words) > 1 else Word("")
         if option == "-C":
-            folder = folder and value.exact and os.path.join(folder, value.text) or None
+            folder = (folder and value.exact and os.path.join(folder, value.text)) or None
         elif option not in ("--no-pager", "-P", "--no-optional-locks", "--literal-pathspecs"):
             reconfigured |= not (option == "-c" and value.exact and _SAFE_SETTING.match(value.text))
         words = words[2 if option in ("-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env") else 1 :]
@@ -61,7 +74,9 @@ def looks_of(call: Call) -> tuple[list[Look], bool] | None:
     if name in _LISTS:
         return ([], False) if re.fullmatch(_LISTS[name], line) and not any(" " in word.text for word in words) else None
     if name in ("stash", "reflog"):
-        if not re.match(r" (list|show)( |$)" if name == "stash" else r"$| (show( |$)|-)", line) or re.search(" -u|untracked", line):
+        if not re.match(r" (list|show)( |$)" if name == "stash" else r"$| (show( |$)|-)", line) or re.search(
+            " -u|untracked", line
+        ):
             return None
         name, words = "log" if name == "reflog" or line.startswith(" list") else "show", words
     elif name not in _NAMES_ONLY and name not in _CONTENT:
@@ -71,13 +86,36 @@ def looks_of(call: Call) -> tuple[list[Look], bool] | None:
     files = {"grep": ["-f"], "blame": ["-S"], "ls-files": ["-X"]}.get(name, [])
     if parsed.has(*_BANNED, *files):
         return None
-    patch = parsed.has("-p", "-u", "-U", "-c", "-L", "-v", "--patch", "--unified", "--cc", "--dd", "--word-diff", "--color-words", "--verbose", "--patch-with-stat", "--patch-with-raw", "--binary")
+    patch = parsed.has(
+        "-p",
+        "-u",
+        "-U",
+        "-c",
+        "-L",
+        "-v",
+        "--patch",
+        "--unified",
+        "--cc",
+        "--dd",
+        "--word-diff",
+        "--color-words",
+        "--verbose",
+        "--patch-with-stat",
+        "--patch-with-raw",
+        "--binary",
+    )
     summary = parsed.has("--stat", "--name-only", "--name-status", "--numstat", "--shortstat") and name != "grep"
-    prints = (patch and name in ("status", "log", "diff", "show", "whatchanged", "diff-tree")) or (name in ("diff", "show", "grep", "cat-file") and not summary)
+    prints = (patch and name in ("status", "log", "diff", "show", "whatchanged", "diff-tree")) or (
+        name in ("diff", "show", "grep", "cat-file") and not summary
+    )
     operands = [word.text for word in parsed.operands[name == "grep" and not parsed.has("-e") :]]
     operands += [value.rpartition(":")[2] for value in parsed.values("-L")]
     paths = [text.rpartition(":")[2] if ":" in text else text for text in operands if "..." not in text]
-    return [Look(path, content=name in _CONTENT, deep=name == "diff" and path.startswith(("/", ".."))) for path in paths if path], prints
+    return [
+        Look(path, content=name in _CONTENT, deep=name == "diff" and path.startswith(("/", "..")))
+        for path in paths
+        if path
+    ], prints
 
 
 def why_ask(call: Call) -> str | None:
@@ -90,12 +128,22 @@ def why_ask(call: Call) -> str | None:
         forced = parsed.has("-f", "-d", "--force", "--force-with-lease", "--mirror", "--delete", "--prune")
         if forced or computed or any(text.startswith(("+", ":")) for text in operands):
             return "it may be a force push, which can destroy work on the remote"
-    if name == "config" and (len(operands) > (first in ("get", "list")) + 1 or parsed.has("-e", "--edit", "--unset", "--remove-section") or first in ("edit", "unset")):
+    if name == "config" and (
+        len(operands) > (first in ("get", "list")) + 1
+        or parsed.has("-e", "--edit", "--unset", "--remove-section")
+        or first in ("edit", "unset")
+    ):
         return None if parsed.has("--get") else "it changes git's settings, which decide what runs later"
-    if parsed.has("--upload-pack", "--receive-pack", "--template") or (name == "clone" and parsed.has("-c", "-u", "--config")):
+    if parsed.has("--upload-pack", "--receive-pack", "--template") or (
+        name == "clone" and parsed.has("-c", "-u", "--config")
+    ):
         return "it gives git a program to run"
-    names_files = "--" in [word.text for word in call.words] or len(operands) > 1 or (call.folder is None and bool(operands))
-    names_files = names_files or any(re.search(r"[*:]", text) or os.path.lexists(os.path.join(call.folder or "/", text)) for text in operands)
+    names_files = (
+        "--" in [word.text for word in call.words] or len(operands) > 1 or (call.folder is None and bool(operands))
+    )
+    names_files = names_files or any(
+        re.search(r"[*:]", text) or os.path.lexists(os.path.join(call.folder or "/", text)) for text in operands
+    )
     discards = {
         "reset": computed or parsed.has("--hard", "--merge"),
         "clean": not parsed.has("-n", "--dry-run") or parsed.has("-e", "--no-dry-run"),

@@ -42,7 +42,11 @@ def _width(words: list[str]) -> int:
     name, second = os.path.basename(words[0]), (words[1:] or ["-"])[0]
     if name in _BY_SUBCOMMAND:
         if second in _RUNS_A_PROGRAM and name != "go":
-            inner = _width(words[2:]) if len(words) > 2 and not words[2].startswith("-") and name not in ("docker", "podman", "kubectl") else 0
+            inner = (
+                _width(words[2:])
+                if len(words) > 2 and not words[2].startswith("-") and name not in ("docker", "podman", "kubectl")
+                else 0
+            )
             return inner and 2 + inner
         return 0 if second.startswith("-") or second in ("api", "rm", "delete") else 2
     if name in SHELLS or (INTERPRETER.fullmatch(name) and not re.search("awk|sed|sqlite", name)):

@@ -24,7 +24,9 @@ class _Reader(NamedTuple):
     most: int = 1 << 30  # One operand more would be written to.
 
 
-_NO_FILES = frozenset("true false : pwd whoami id uname arch nproc uptime free tty groups basename dirname seq sleep tr expr which type cal locale getconf exit".split())
+_NO_FILES = frozenset(
+    "true false : pwd whoami id uname arch nproc uptime free tty groups basename dirname seq sleep tr expr which type cal locale getconf exit".split()
+)
 _FROM_FILE = "--files0-from"
 _READERS = {
     **dict.fromkeys("cat nl tac rev paste comm cmp od fold fmt expand unexpand join column".split(), _Reader("-w -d -s", "-o --output")),
@@ -41,9 +43,15 @@ _READERS = {
     "du": _Reader("-d -B -t --exclude", f"-L -X --dereference --exclude-from {_FROM_FILE}", content=False),
     "tree": _Reader("", "-o -R -l -H --fromfile --gitfile --infofile --hintro --houtro", content=False),
 }  # fmt: skip
-_VERSIONED = re.compile(r"(python|pip|ruby|gcc|clang)[\d.]*|node|g\+\+|cc|make|cmake|java|perl|php|bash|rg|jq|curl|uv|ruff|docker")
-_FIND_FLAGS = re.compile(r"-(print0?|ls|prune|quit|empty|not|a|and|o|or|depth|xdev|mount|true|false|readable|writable|executable|daystart)|[!()]")
-_FIND_TESTS = re.compile(r"-(i?(name|path|regex|wholename|lname)|x?type|m(ax|in)depth|size|[acm](time|min)|newer(mt)?|perm|user|group|links|regextype|printf)")
+_VERSIONED = re.compile(
+    r"(python|pip|ruby|gcc|clang)[\d.]*|node|g\+\+|cc|make|cmake|java|perl|php|bash|rg|jq|curl|uv|ruff|docker"
+)
+_FIND_FLAGS = re.compile(
+    r"-(print0?|ls|prune|quit|empty|not|a|and|o|or|depth|xdev|mount|true|false|readable|writable|executable|daystart)|[!()]"
+)
+_FIND_TESTS = re.compile(
+    r"-(i?(name|path|regex|wholename|lname)|x?type|m(ax|in)depth|size|[acm](time|min)|newer(mt)?|perm|user|group|links|regextype|printf)"
+)
 _PART = r"(?:\\.|\[\^?[^]\[\\\n{0}]+\]|[^\\\[\n{0}])*"
 _ADDRESS = rf"(?:\d+|\$|/{_PART.format('/')}/I?)"
 _SUBSTITUTE = "|".join(rf"s{d}{_PART.format(d)}{d}(?:\\.|[^\\\n{d}])*{d}[gpiI\d]*" for d in ("/", r"\|", "#", ",", ":"))
@@ -54,9 +62,13 @@ def looks_of(step: Step) -> list[Look] | None:
     """None unless the step changes nothing and runs nothing else."""
     program, words = step.program, step.words[1:]
     if program in ("echo", "printf"):
-        formats = program == "echo" or (words and words[0].exact and not re.search(r"^-|%[^%]*n\b|%n", words[0].text.replace("\\n", "")))
+        formats = program == "echo" or (
+            words and words[0].exact and not re.search(r"^-|%[^%]*n\b|%n", words[0].text.replace("\\n", ""))
+        )
         return _named_by_globs(words) if formats else None
-    if not all(word.exact for word in words) or any(word.pattern and word.text.startswith(("-", "@")) for word in words):
+    if not all(word.exact for word in words) or any(
+        word.pattern and word.text.startswith(("-", "@")) for word in words
+    ):
         return None
     if program in _NO_FILES or (_VERSIONED.fullmatch(program) and step.texts[1:] in (["--version"], ["-version"])):
         return _named_by_globs(words)
@@ -72,7 +84,11 @@ def _named_by_globs(words: list[Word]) -> list[Look]:
 def _plain(program: str, words: list[Word]) -> list[Look] | None:
     reader = _READERS[program]
     parsed = parse(words, reader.with_value.split())
-    if parsed.has(*reader.banned.split()) or len(parsed.operands) > reader.most or any(word.text[:1] == "@" for word in words):
+    if (
+        parsed.has(*reader.banned.split())
+        or len(parsed.operands) > reader.most
+        or any(word.text[:1] == "@" for word in words)
+    ):
         return None
     if program in ("test", "[", "[[") and parsed.has("-v", "-R"):
         return None
@@ -87,14 +103,18 @@ def _plain(program: str, words: list[Word]) -> list[Look] | None:
 
 def _searched(parsed: Parsed, deep: bool, only: list[str], hidden: bool) -> list[Look]:
     given = parsed.has("-e", "--regexp", "-f", "--file", "--files")
-    paths = [word.text for word in parsed.operands[0 if given or (parsed.operands and parsed.operands[0].pattern) else 1 :]]
+    paths = [
+        word.text for word in parsed.operands[0 if given or (parsed.operands and parsed.operands[0].pattern) else 1 :]
+    ]
     names = tuple(only) if all(re.fullmatch(r"[\w.*?-]+", one) for one in only) else ()
     lists = [Look(value) for value in parsed.values("-f", "--file") if value]
     return [*lists, *(Look(path, True, deep, names, hidden) for path in paths or ["."] * deep if path != "-")]
 
 
 def _grep(words: list[Word]) -> list[Look] | None:
-    parsed = parse(words, "-e -f -m -A -B -C -d -D --regexp --file --include --exclude --exclude-dir --max-count".split())
+    parsed = parse(
+        words, "-e -f -m -A -B -C -d -D --regexp --file --include --exclude --exclude-dir --max-count".split()
+    )
     given = [name for name, _ in parsed.options]
     if parsed.has("-R", "-S", "--dereference-recursive") or any(name.startswith("--exclude-f") for name in given):
         return None
@@ -113,8 +133,12 @@ def _ripgrep(words: list[Word]) -> list[Look] | None:
     if given & {"--pre", "--hostname-bin", "-z", "--search-zip", "-L", "--follow", "--ignore-file"}:
         return None
     globs = [value for name, value in parsed.options if name in ("-g", "--glob")]
-    widened = given & {"--hidden", "-.", "-u", "--unrestricted", "--iglob", "--type-add"} or any(one[:1] != "!" for one in globs)
-    widened = widened or any(name in ("-t", "--type") and value in ("sh", "all", "env") for name, value in parsed.options)
+    widened = given & {"--hidden", "-.", "-u", "--unrestricted", "--iglob", "--type-add"} or any(
+        one[:1] != "!" for one in globs
+    )
+    widened = widened or any(
+        name in ("-t", "--type") and value in ("sh", "all", "env") for name, value in parsed.options
+    )
     looks = _searched(parsed, True, [] if given & {"--iglob", "-t", "--type"} else globs, hidden=bool(widened))
     return [look._replace(content=False) for look in looks] if "--files" in given else looks
 
@@ -129,12 +153,18 @@ def _find(words: list[Word]) -> list[Look] | None:
     return [Look(path, content=False, deep=True) for path in texts[:starts] or ["."]]
 
 
-def _scripted(allowed: str, with_value: str, harmless: Callable[[str], object]) -> Callable[[list[Word]], list[Look] | None]:
+def _scripted(
+    allowed: str, with_value: str, harmless: Callable[[str], object]
+) -> Callable[[list[Word]], list[Look] | None]:
     def looks(words: list[Word]) -> list[Look] | None:
         parsed = parse(words, with_value.split())
         operands = [word.text for word in parsed.operands]
         scripts = [value for name, value in parsed.options if name == "-e" and "-e" in with_value] or operands[:1]
-        if not scripts or not all(name in allowed.split() for name, _ in parsed.options) or not all(map(harmless, scripts)):
+        if (
+            not scripts
+            or not all(name in allowed.split() for name, _ in parsed.options)
+            or not all(map(harmless, scripts))
+        ):
             return None
         return [Look(path) for path in operands[0 if parsed.has("-e") and "-e" in with_value else 1 :] if path != "-"]
 
@@ -146,7 +176,9 @@ def _without_files(pattern: str) -> Callable[[list[Word]], list[Look] | None]:
 
 
 def _printenv(words: list[Word]) -> list[Look] | None:
-    return [] if words and all(word.text.isidentifier() and not is_secret_variable(word.text) for word in words) else None
+    return (
+        [] if words and all(word.text.isidentifier() and not is_secret_variable(word.text) for word in words) else None
+    )
 
 
 _SPECIAL: dict[str, Callable[[list[Word]], list[Look] | None]] = {
@@ -154,8 +186,16 @@ _SPECIAL: dict[str, Callable[[list[Word]], list[Look] | None]] = {
     "rg": _ripgrep,
     "find": _find,
     "sed": _scripted("-n -E -r -e --quiet", "-e", lambda script: len(script) < 300 and _SED.fullmatch(script)),
-    "awk": _scripted("-F -v", "-F -v", lambda text: not re.search(r"(?s)system|getline|ENVIRON|ARG|SYMTAB|@|\\\n|(?<!\|)\|(?!\|)|print.*>", text)),
-    "jq": _scripted("-r -c -e -s -S -j -M -C --raw-output --compact-output --sort-keys", "", lambda text: not re.search(r"env|ENV|import|include|modulemeta", text)),
+    "awk": _scripted(
+        "-F -v",
+        "-F -v",
+        lambda text: not re.search(r"(?s)system|getline|ENVIRON|ARG|SYMTAB|@|\\\n|(?<!\|)\|(?!\|)|print.*>", text),
+    ),
+    "jq": _scripted(
+        "-r -c -e -s -S -j -M -C --raw-output --compact-output --sort-keys",
+        "",
+        lambda text: not re.search(r"env|ENV|import|include|modulemeta", text),
+    ),
     "cd": lambda words: [Look(words[0].text, content=False)] if len(words) == 1 and words[0].text[:1] != "-" else None,
     "command": _without_files(r"-[vV]( [\w.+][\w.+-]*)+"),
     "date": _without_files(r"((-u|-R|-I\w*|--iso-8601(=\w+)?) ?)*(\+[^-]*(-%[^-]*)*)?"),

@@ -17,7 +17,9 @@ _HARMLESS = {
     "log": "date decorate follow",
     **dict.fromkeys("user branch init pull push fetch gc color alias commit tag rebase rerere index feature advice lfs maintenance credential http url gui".split(), "*"),
 }  # fmt: skip
-_LFS = re.compile(r"(clean|smudge) = git-lfs \1 (--skip )?-- %f|process = git-lfs filter-process( --skip)?|required = true")
+_LFS = re.compile(
+    r"(clean|smudge) = git-lfs \1 (--skip )?-- %f|process = git-lfs filter-process( --skip)?|required = true"
+)
 _MAX_BYTES = 50_000_000
 
 
@@ -64,7 +66,9 @@ class Repository:
     def _nested(self) -> list[str]:
         """git also asks each repository that the index lists as a submodule, wherever that keeps its settings."""
         links = re.findall(r"(?s)\0\0\xe0\0.{34}([^\0]+)\0", self._index())
-        nested = [Repository(os.path.join(self.top, link.encode("latin-1").decode(errors="replace"))) for link in links[:200]]
+        nested = [
+            Repository(os.path.join(self.top, link.encode("latin-1").decode(errors="replace"))) for link in links[:200]
+        ]
         return [one.common for one in nested if one.own]
 
     def _is_risky(self, home: str) -> bool:
@@ -81,6 +85,11 @@ class Repository:
                 if key.lower() == "hookspath":
                     hooks.append(os.path.join(self.top, os.path.expanduser(value.strip('"'))))
                 submodule_home = key.lower() == "worktree" and f"{os.sep}modules{os.sep}" in home
-                if not ("*" in harmless or key.lower() in harmless or submodule_home or (section == "filter" and _LFS.fullmatch(line.strip()))):
+                if not (
+                    "*" in harmless
+                    or key.lower() in harmless
+                    or submodule_home
+                    or (section == "filter" and _LFS.fullmatch(line.strip()))
+                ):
                     return True
         return any(os.path.lexists(os.path.join(folder, "post-index-change")) for folder in hooks)

@@ -23,7 +23,9 @@ _STATEMENTS = frozenset(
     declaration_command unset_command""".split()
 )
 _PLAIN_EXPANSION = re.compile(r"\$\{#?[\w?]+((:?[-+?]|##?|%%?|//?|\^\^?|,,?)[^`\[\](){}\\'\"]*)?\}")
-_ODD = re.compile(r"[\x00-\x08\x0b-\x1f\x7f\x85\xa0\u1680\u2000-\u200f\u2028-\u202f\u205f-\u206f\u3000\ufeff\ufffc]|\S\\\n|\n\\")
+_ODD = re.compile(
+    r"[\x00-\x08\x0b-\x1f\x7f\x85\xa0\u1680\u2000-\u200f\u2028-\u202f\u205f-\u206f\u3000\ufeff\ufffc]|\S\\\n|\n\\"
+)
 
 
 @dataclass
@@ -148,7 +150,9 @@ class Walk:
             self._emit(redirects[0], [], redirects, folders | ({None} if last is not body else set()))
         after = self._visit(body, folders) if body else _After(folders, folders)
         # The grammar tucks whatever follows `<<EOF` on its line into the redirection.
-        for tucked in (child for redirect in redirects for child in redirect.named_children if child.type in _STATEMENTS):
+        for tucked in (
+            child for redirect in redirects for child in redirect.named_children if child.type in _STATEMENTS
+        ):
             outer, self._piped = self._piped, tucked.type == "pipeline"
             both = after.either | self._visit(tucked, after.either).either
             after, self._piped = _After(both, both), outer
@@ -157,8 +161,8 @@ class Walk:
     def _loop(self, node: "Node", folders: Folders) -> _After:
         name, body = node.child_by_field_name("variable"), node.child_by_field_name("body")
         nodes = node.children_by_field_name("value")
-        for value in nodes:
-            self._inside_word(value, folders)
+        for one in nodes:
+            self._inside_word(one, folders)
         values = [word for one in nodes for folder in folders for word in expand(one, Scope(self.variables, folder))]
         variable, after = bash.source(name) if name else "", folders
         self.steps += [Step([], folder, [variable]) for folder in folders]
@@ -178,7 +182,9 @@ class Walk:
         elif node.type == "arithmetic_expansion" and re.fullmatch(r"\$\(\([\d\s()*/%+-]*\)\)", text):
             return
         elif node.type not in ("raw_string", "ansi_c_string", "comment"):
-            if node.type in ("arithmetic_expansion", "subscript") or (node.type == "expansion" and not _PLAIN_EXPANSION.fullmatch(text)):
+            if node.type in ("arithmetic_expansion", "subscript") or (
+                node.type == "expansion" and not _PLAIN_EXPANSION.fullmatch(text)
+            ):
                 self.doubts.append("it uses an expansion that can run commands")
             data, start = node.text or b"", node.start_byte
             for child in reversed(node.named_children):
@@ -192,10 +198,17 @@ class Walk:
         parts = [node] if node.type == "variable_assignment" else list(node.children)
         if node.type == "test_command":
             parts = list(_leaves(node))
-            if re.search(r"-(eq|ne|lt|le|gt|ge|v|R)\b", text := bash.source(node)) if bash.source(node).startswith("[[") else re.search("[<>;&|()\n]", text := bash.source(node)):
+            if (
+                re.search(r"-(eq|ne|lt|le|gt|ge|v|R)\b", text := bash.source(node))
+                if bash.source(node).startswith("[[")
+                else re.search("[<>;&|()\n]", text := bash.source(node))
+            ):
                 self.doubts.append(f"`{text[:30]}` may do more than compare")
             parts = [part for part in parts if part.type not in ("]", "]]")]
-        elif any(one.end_byte == other.start_byte and other.type not in _REDIRECTS for one, other in zip(parts, parts[1:], strict=False)) or "\n" in _gaps(node, parts):  # noqa: RUF007
+        elif any(
+            one.end_byte == other.start_byte and other.type not in _REDIRECTS
+            for one, other in zip(parts, parts[1:], strict=False)
+        ) or "\n" in _gaps(node, parts):
             self.doubts.append("its words cannot be told apart")
         redirects = [*(part for part in parts if part.type in _REDIRECTS), *self._attached.pop(node.id, ())]
         return self._emit(node, [part for part in parts if part.type not in _REDIRECTS], redirects, folders)
@@ -204,7 +217,11 @@ class Walk:
         for redirect in list(redirects):
             redirects += [child for child in redirect.named_children if child.type in _REDIRECTS]
         for redirect in redirects:  # Words after a redirection are the command's.
-            parts = [*parts, *redirect.children_by_field_name("destination")[1:], *redirect.children_by_field_name("argument")]
+            parts = [
+                *parts,
+                *redirect.children_by_field_name("destination")[1:],
+                *redirect.children_by_field_name("argument"),
+            ]
         for part in parts:
             self._inside_word(part, folders)
         succeeded, failed = set[str | None](), set[str | None]()
@@ -225,22 +242,33 @@ class Walk:
             if node.type != "command" or not step.words:  # Whether an assignment is reached is not known.
                 self.variables |= {name: Word(values.get(name, ""), False) for name in step.assigned}
             self.steps.append(step)
-            if step.program in ("read", "mapfile", "readarray", "getopts", "printf") and (step.program != "printf" or "-v" in step.texts):
+            if step.program in ("read", "mapfile", "readarray", "getopts", "printf") and (
+                step.program != "printf" or "-v" in step.texts
+            ):
                 self.variables |= {name: Word(UNKNOWN, False) for name in step.texts[1:]}
             moved = _new_folders(step, self.variables)
             succeeded |= moved or {folder}
-            failed |= set() if moved and not redirects and all(one and os.access(one + "/", os.X_OK) for one in moved) else {folder}
+            failed |= (
+                set()
+                if moved and not redirects and all(one and os.access(one + "/", os.X_OK) for one in moved)
+                else {folder}
+            )
         self._last_folders = folders
         return _After(frozenset(succeeded), frozenset(failed))
 
     def _redirect(self, node: "Node", step: Step) -> None:
         folders, scope = frozenset([step.folder]), Scope(self.variables, step.folder)
         if node.type == "heredoc_redirect":
-            start, body = (next((one for one in node.children if one.type == f"heredoc_{name}"), None) for name in ("start", "body"))
+            start, body = (
+                next((one for one in node.children if one.type == f"heredoc_{name}"), None)
+                for name in ("start", "body")
+            )
             step.stdin, mark = bash.source(body) if body else "", bash.source(start) if start else ""
-            if not re.fullmatch(r"""\w+|'\w+'|"\w+\"""", mark) or any(line.strip() == mark.strip("'\"") for line in step.stdin.split("\n")):
+            if not re.fullmatch(r"""\w+|'\w+'|"\w+\"""", mark) or any(
+                line.strip() == mark.strip("'\"") for line in step.stdin.split("\n")
+            ):
                 self.doubts.append("the end of its here-document is unclear")
-            if body and mark.isalnum() or (body and mark.replace("_", "").isalnum()):
+            if (body and mark.isalnum()) or (body and mark.replace("_", "").isalnum()):
                 self._inside_word(body, folders)
                 if "$" in step.stdin:
                     step.words.append(Word(UNKNOWN, False))
@@ -253,7 +281,9 @@ class Walk:
         words = expand(target, scope, as_one=operator == "<<<")
         if operator == "<<<":
             step.stdin = words[0].text
-        elif target.type != "process_substitution" and not (operator.endswith("&") and re.fullmatch(r"\d+-?|-", bash.source(target))):
+        elif target.type != "process_substitution" and not (
+            operator.endswith("&") and re.fullmatch(r"\d+-?|-", bash.source(target))
+        ):
             (step.writes if ">" in operator else step.reads).extend(words)
 
 
@@ -264,7 +294,9 @@ def _leaves(node: "Node") -> list["Node"]:
 
 def _gaps(node: "Node", parts: list["Node"]) -> str:
     data, start = node.text or b"", node.start_byte
-    between = (data[one.end_byte - start : other.start_byte - start] for one, other in zip(parts, parts[1:], strict=False))  # noqa: RUF007
+    between = (
+        data[one.end_byte - start : other.start_byte - start] for one, other in zip(parts, parts[1:], strict=False)
+    )
     return b"".join(between).replace(b"\\\n", b"").decode(errors="replace").replace("\\", "\n")
 
 
@@ -276,7 +308,12 @@ def _new_folders(step: Step, variables: Mapping[str, Word]) -> set[str | None]:
         return {step.folder, None} if words[0].text == "eval" else set()
     targets = [word for word in words[1:] if word.text not in ("-L", "-P", "--")] or [variables.get("HOME", Word("-"))]
     target = targets[0]
-    if words[0].text == "popd" or len(targets) > 1 or target.text == "-" or (step.folder is None and not target.text.startswith("/")):
+    if (
+        words[0].text == "popd"
+        or len(targets) > 1
+        or target.text == "-"
+        or (step.folder is None and not target.text.startswith("/"))
+    ):
         return {None}
     # `..` after a link goes back the way it came, unless that fails.
     path = os.path.join(step.folder or "/", target.text)

@@ -18,7 +18,9 @@ MAX_WORDS = 2000
 _VARIABLE = re.compile(r"\$(?:([A-Za-z_]\w*)|\{([A-Za-z_]\w*)(?::?[-?][^$`}]*)?\})")
 _BRACES = re.compile(r"(?<!\\)\{((?:\\.|[^{}\\])*)\}")
 _SECRET_NAME = re.compile("KEY(?!BOARD)|TOKEN(?!IZER)|SECRET|PASS(W|PHRASE|$)|CREDENTIAL|AUTH(?!OR)|_DSN$|_PAT$", re.I)
-_SET_BY_BASH = re.compile(r"_|BASH.*|OLDPWD|RANDOM|SRANDOM|SECONDS|LINENO|E?UID|PPID|IFS|REPLY|.*TYPE|HOSTNAME|PS\d|SHELLOPTS|SHLVL|EPOCH.*|GROUPS|OPT.*|DIRSTACK")
+_SET_BY_BASH = re.compile(
+    r"_|BASH.*|OLDPWD|RANDOM|SRANDOM|SECONDS|LINENO|E?UID|PPID|IFS|REPLY|.*TYPE|HOSTNAME|PS\d|SHELLOPTS|SHLVL|EPOCH.*|GROUPS|OPT.*|DIRSTACK"
+)
 
 
 class Word(NamedTuple):
@@ -67,13 +69,20 @@ def _pieces(node: "Node", scope: Scope, quoted: bool) -> Iterator[Word]:
     if node.type in ("concatenation", "command_name"):
         for child in node.children:
             yield from _pieces(child, scope, quoted)
-    elif node.type in ("word", "number", "brace_expression", "test_operator", "extglob_pattern", "regex") or not node.is_named:
+    elif (
+        node.type in ("word", "number", "brace_expression", "test_operator", "extglob_pattern", "regex")
+        or not node.is_named
+    ):
         yield Word(text, not re.search(r"[$\"'\s]", re.sub(r"\\.", "", text, flags=re.S)))
     elif node.type == "raw_string":
         yield Word(_escaped(text[1:-1]))
     elif node.type == "ansi_c_string":
         try:
-            decoded = codecs.decode(text[2:-1].encode("latin-1", "backslashreplace"), "unicode_escape") if not re.search(r"\\[^abfnrtvx0-7\\'\"uU]", text) else UNKNOWN
+            decoded = (
+                codecs.decode(text[2:-1].encode("latin-1", "backslashreplace"), "unicode_escape")
+                if not re.search(r"\\[^abfnrtvx0-7\\'\"uU]", text)
+                else UNKNOWN
+            )
         except ValueError:
             decoded = UNKNOWN
         yield Word(_escaped(decoded), not re.search(r"\\[^nt]", text))
@@ -88,7 +97,9 @@ def _pieces(node: "Node", scope: Scope, quoted: bool) -> Iterator[Word]:
     elif text in ("$(pwd)", "`pwd`"):
         yield Word(_escaped(scope.folder or UNKNOWN), quoted and scope.folder is not None)
     elif echoed := re.fullmatch(r"(?:\$\(|`)echo ([^()`]*)[)`]", text):
-        yield Word(_VARIABLE.sub(lambda name: _value(name[1] or name[2], scope).text, echoed[1]).replace('"', ""), False)
+        yield Word(
+            _VARIABLE.sub(lambda name: _value(name[1] or name[2], scope).text, echoed[1]).replace('"', ""), False
+        )
     else:
         yield Word(UNKNOWN, False)
 
@@ -153,5 +164,7 @@ def _matches(text: str, exact: bool, folder: str | None) -> list[Word]:
     pattern = re.sub(r"\\(.)", lambda found: glob.escape(found[1]), text, flags=re.S).replace("[^", "[!")
     # Character classes, escapes within brackets, and whether `.*` takes in `..` all differ between shells.
     exact = exact and not re.search(r"\[[^]]*[\\\[]|(^|/)\.[*?\[][^/]*/", text) and pattern.count("*/") < 6
-    found = sorted(itertools.islice(glob.iglob(pattern, root_dir=folder), MAX_WORDS + 1)) if pattern.count("*/") < 6 else []
+    found = (
+        sorted(itertools.islice(glob.iglob(pattern, root_dir=folder), MAX_WORDS + 1)) if pattern.count("*/") < 6 else []
+    )
     return [Word(name, exact, literal) for name in found or [literal]]

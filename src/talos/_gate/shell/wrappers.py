@@ -33,7 +33,11 @@ def unwrapped(step: Step, variables: Mapping[str, Word], doubts: list[str], dept
     if (clear := _through(step)) is not None:
         inner = [clear]
     elif (script := _script(step)) is not None:
-        plain = step.program in ("sh", "bash", "dash") and "/" not in step.words[0].text and re.fullmatch(r"-[euxc]+", step.texts[1] if len(step.words) > 1 else "")
+        plain = (
+            step.program in ("sh", "bash", "dash")
+            and "/" not in step.words[0].text
+            and re.fullmatch(r"-[euxc]+", step.texts[1] if len(step.words) > 1 else "")
+        )
         yield replace(step, words=[]) if plain and len(step.words) == 3 else step
         inner = _steps_of(script, step, variables, doubts)
     else:
@@ -64,7 +68,10 @@ def _through(step: Step) -> Step | None:
     if not rest or rest[0].text.startswith("-"):
         return None
     if step.program == "xargs":
-        rest = [*(word._replace(exact=False) if index else word for index, word in enumerate(rest)), Word(UNKNOWN, False)]
+        rest = [
+            *(word._replace(exact=False) if index else word for index, word in enumerate(rest)),
+            Word(UNKNOWN, False),
+        ]
     return replace(step, words=rest, assigned=assigned)
 
 
@@ -96,7 +103,9 @@ def _executed_by_find(step: Step) -> Iterator[Step]:
     for index, text in enumerate(texts):
         if text in ("-exec", "-execdir", "-ok", "-okdir"):
             end = next((at for at in range(index, len(texts)) if texts[at] in (";", "+")), len(texts))
-            words = [Word(w.text.replace("{}", UNKNOWN), False) if "{}" in w.text else w for w in step.words[index + 1 : end]]
+            words = [
+                Word(w.text.replace("{}", UNKNOWN), False) if "{}" in w.text else w for w in step.words[index + 1 : end]
+            ]
             yield Step(words, None if text.endswith("dir") else step.folder, mentioned=step.mentioned)
 
 
