@@ -100,3 +100,19 @@ def test_a_plan_at_its_limit_pauses_and_never_moves_to_another_plan(user, limit)
     ran = user.run()
     assert (ran.status, "terms forbid" in ran["error"], len(one.requests), two.requests) == (3, True, 2, [])
     assert user.run("--continue", "--model", "two/m")["answer"] == "By hand."
+
+
+def test_a_bad_key_on_a_stand_in_account_does_not_block_the_fallback(user):
+    gateways(user, a=(DeepSeek(Refusal(402, {})), 'fallback = "c"'), b=DeepSeek(Refusal(401, {})), c=Chat("From c."))
+    assert user.run()["answer"] == "From c."
+
+
+def test_a_budget_holds_across_retries(user):
+    costly = Raw([{"usage": {"prompt_tokens": 10**6}}, {"error": {"code": 503}}])
+    gateways(user, a=(server := Chat(costly), "price = {input = 1, output = 1}"))
+    assert (user.run("--budget", "0.5").status, len(server.requests)) == (3, 1)
+
+
+def test_keep_alives_without_end_count_as_a_stall(user):
+    gateways(user, a=(Chat(Raw([b": wait\n\n", 0.05] * 2000), "Whole."), "stall_seconds = 0.5"))
+    assert user.run()["answer"] == "Whole."

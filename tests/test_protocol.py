@@ -13,7 +13,8 @@ from talos._protocol import commands as c
 
 
 def test_cards_allow_once_deny_with_words_and_always(as_user):
-    model = as_user.model(READ, FIX, sh("touch no"), sh("echo x >> log"), sh("echo x >> log"), "Done.")
+    as_user.put("add.sh", "echo x >> log")
+    model = as_user.model(READ, FIX, sh("touch no"), sh("sh add.sh"), sh("sh add.sh"), "Done.")
 
     async def drive():
         async with live() as session:
