@@ -11,6 +11,10 @@ SUBCOMMANDS = {
     "undo": "Revert what a session's last run changed",
     "models": "List models, pull one to this computer, or sign in to a plan",
     "gate": "Explain what the gate would decide, or change its rules",
+    "sessions": "List, search, show, rename, export or delete sessions",
+    "setup": "Choose your name, model and screen",
+    "doctor": "Check this set-up, and say how to mend it",
+    "completions": "Print completions for bash, zsh or fish",
     "config": "Show or change a setting",
 }
 

@@ -54,6 +54,7 @@ class Values(Struct, frozen=True):
     model: str | None = None
     mode: str = "ask"
     effort: str = "default"
+    surface: Literal["terminal", "window", "both"] = "terminal"
     gateways: dict[str, Gateway] = {}
     tools: ToolSettings = ToolSettings()
     sandbox: SandboxSettings = SandboxSettings()

@@ -7,7 +7,7 @@ from typing import Literal, Protocol
 from msgspec import Struct
 
 from talos._protocol.effects import Confinement, Effect, Mode, Rule
-from talos._protocol.messages import Billing, Effort, Picture, Reply, ToolSpec, Usage
+from talos._protocol.messages import Billing, Effort, Json, Picture, Reply, ToolSpec, Usage
 
 FORMAT = 1
 Status = Literal["done", "error", "limit", "interrupted"]
@@ -82,6 +82,34 @@ class EffortChosen(_Event):
 class RunStarted(_Event):
     prompt: str
     check: str | None = None
+    max_steps: int | None = None
+    budget: float | None = None
+    schema: Json | None = None
+    pictures: tuple[Picture, ...] = ()
+    queued: bool = False  # It is the oldest follow-up.
+
+
+class Queued(_Event):
+    """The follow-ups that wait for the run to end."""
+
+    prompts: list[str]
+
+
+class Titled(_Event):
+    title: str
+
+
+class Rewound(_Event):
+    """The conversation goes back to just before this event. Files are the business of `UndoStarted`."""
+
+    to: int
+
+
+class UserRan(_Event):
+    """The user's own `!command`."""
+
+    command: str
+    output: str
 
 
 class Steered(_Event):
@@ -286,7 +314,7 @@ Event = (
     | Replied | PicturesDropped | CardRaised | CardAnswered | CallStarted | CallEnded | TodoSet | FileSeen
     | FilesChanging | FilesUnchanged | CommandStarted | CommandEnded | JobEnded | Checkpointed | TreeSeen | RunEnded
     | UndoStarted | UndoEnded | Requested | ToolsChosen | EffortChosen | Spent | Compacted | WindowLearnt
-    | NativesDropped | ChangedMeanwhile | Tainted
+    | NativesDropped | ChangedMeanwhile | Tainted | Queued | Titled | Rewound | UserRan
 )  # fmt: skip
 
 

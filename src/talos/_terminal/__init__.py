@@ -1,0 +1,1 @@
+"""The chat in a terminal. It knows a session only through the protocol."""
