@@ -260,7 +260,7 @@ def test_disabled_tools_are_neither_shown_nor_run(user):
     dispatched = use("more", tool="shell", arguments={"command": "touch made"})
     model = user.model(sh("touch made"), dispatched, READ, FIX, "Done.", top='tools.disabled = ["shell", "todo"]')
     user.run()
-    assert model.tool_names() == ["read", "search", "write", "edit", "delete", "more"]
+    assert model.tool_names() == ["read", "search", "write", "edit", "delete", "memory", "more"]
     assert not any(word in model.shown(0) for word in ("todo", "jobs", "ask_user"))
     assert (user.has("made"), len(model.requests)) == (False, 5)
 
@@ -278,7 +278,7 @@ def test_dispatcher_names_describes_and_calls(user):
 def test_slash_commands_need_no_model_call(user):
     model = user.model(use("todo", items=[{"text": "Think"}]), "Done.")
     assert "Still open in the plan: Think." in user.run()["notes"]
-    assert user.talos("-p", "/todo", "--continue").out == "[ ] Think\n"
+    assert user.talos("-p", "/todo", "--continue").out == "1. [ ] Think\n"
     assert len(model.requests) == 2
     assert user.talos("-p", "/usr/bin is full").out == "Done.\n"
 

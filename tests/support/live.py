@@ -6,7 +6,8 @@ import contextlib
 from talos._home.folder import Home
 from talos._home.settings import Settings
 from talos._protocol import commands
-from talos._session.opening import Wishes, open_session
+from talos._session.opening import open_session
+from talos._session.wishes import Wishes
 
 
 @contextlib.asynccontextmanager

@@ -27,10 +27,11 @@ class Asking:
     blobs: Blobs
     model: Model
     budget: float | None = None
+    since: int | None = None  # The event from which the budget counts.
     _spending: Spending = field(init=False)
 
     def __post_init__(self) -> None:
-        self._spending = Spending(self.journal.events, len(self.journal.events))
+        self._spending = Spending(self.journal.events, len(self.journal.events) if self.since is None else self.since)
 
     @property
     def window(self) -> int:

@@ -133,18 +133,30 @@ def stuck(call: Call) -> TalosError:
     )
 
 
-def close_open_calls(journal: Journal, cause: str) -> None:
-    """Gives a result to each call of the last run that lacks one. None of them is run again."""
+def _open_calls(journal: Journal) -> tuple[list[Call], dict[str, e.CallStarted]]:
     waiting: dict[str, Call] = {}
-    started: set[str] = set()
+    started: dict[str, e.CallStarted] = {}
     for event in last_run(journal.events):
         if isinstance(event, e.Replied):
             waiting = {call.id: call for call in event.reply.calls}
         elif isinstance(event, e.CallStarted):
-            started.add(event.call)
+            started[event.call] = event
         elif isinstance(event, e.CallEnded):
             waiting.pop(event.call, None)
-    for call in waiting.values():
+    return list(waiting.values()), started
+
+
+def resumable(journal: Journal) -> Reply | None:
+    """The calls to take up again, if the session died waiting on a card with nothing half done."""
+    waiting, started = _open_calls(journal)
+    begun = [effect for call in waiting if call.id in started for effect in started[call.id].effects]
+    return Reply(calls=tuple(waiting)) if journal.state.cards and waiting and all(isinstance(one, Read) for one in begun) else None
+
+
+def close_open_calls(journal: Journal, cause: str) -> None:
+    """Gives a result to each call of the last run that lacks one. None of them is run again."""
+    waiting, started = _open_calls(journal)
+    for call in waiting:
         if call.id in started:
             text = f"Interrupted: {cause} during this call. It may have run, wholly or partly. Check before a repeat."
         else:

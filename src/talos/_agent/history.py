@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from talos._agent.sizes import cut_middle, text_tokens, total_tokens
 from talos._protocol import events as e
 from talos._protocol.messages import Call, Json, Message, Reply, ToolMessage, UserMessage
+from talos._protocol.state import standing
 
 NOTE = "[Talos] "
 _LOST = "The result of this call was lost. It may have run, in whole or in part."
@@ -59,6 +60,9 @@ def _moved(messages: Sequence[Message]) -> list[Message]:
 class History:
     def __init__(self, events: Sequence[e.Event]) -> None:
         self._events, self._read = events, 0
+        self._reset()
+
+    def _reset(self) -> None:
         self._messages: list[Message] = []
         self._calls: tuple[Call, ...] = ()
         self._results: dict[str, e.CallEnded] = {}
@@ -102,10 +106,14 @@ class History:
         """Those that no reply has followed yet, or all."""
         if untried:
             return list(self._untried_pictures)
-        return [one.blob for message in self.messages() if isinstance(message, ToolMessage) for one in message.pictures]
+        return [one.blob for message in self.messages() if not isinstance(message, Reply) for one in message.pictures]
 
     def _catch_up(self) -> None:
-        for event in self._events[self._read :]:
+        new = self._events[self._read :]
+        if any(isinstance(event, e.Rewound) for event in new):
+            self._reset()
+            new = standing(self._events)
+        for event in new:
             match event:
                 case e.RunStarted() | e.Steered():
                     self._words.append(event)
@@ -142,6 +150,7 @@ class History:
                 self._messages.append(ToolMessage(call, _LOST, failed=True))
         words = [one.prompt if isinstance(one, e.RunStarted) else one.text for one in self._words]
         text = "\n\n".join([*self._notes, *words])
+        pictures = tuple(p for one in self._words if isinstance(one, e.RunStarted) for p in one.pictures)
         last = self._messages[-1] if self._messages else None
         if text and self._calls and not words and isinstance(last, ToolMessage):
             self._messages[-1] = replace(last, note=text)
@@ -150,7 +159,8 @@ class History:
             new_run = any(isinstance(one, e.RunStarted) for one in self._words)
             if isinstance(last, UserMessage) or (isinstance(last, ToolMessage) and new_run):
                 self._messages.append(Reply(_NO_REPLY))
-            self._messages.append(UserMessage(text, len(words)))
+            self._messages.append(UserMessage(text, len(words), pictures))
+            self._untried_pictures += [picture.blob for picture in pictures]
         self._calls, self._results, self._words, self._notes = (), {}, [], []
 
     def _add_reply(self, reply: Reply) -> None:
@@ -165,7 +175,7 @@ class History:
 
     def _drop(self, blobs: set[str]) -> None:
         for index, message in enumerate(self._messages):
-            if isinstance(message, ToolMessage) and any(picture.blob in blobs for picture in message.pictures):
+            if not isinstance(message, Reply) and any(picture.blob in blobs for picture in message.pictures):
                 self._messages[index] = replace(message, text=message.text + _NO_PICTURES, pictures=())
         self._start_afresh(_moved(self._messages))
         self._untried_pictures = []

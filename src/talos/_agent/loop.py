@@ -8,12 +8,13 @@ from talos._agent.finish import Finish
 from talos._base.errors import LimitError
 from talos._base.words import count
 from talos._protocol.events import Noted
+from talos._protocol.messages import Reply
 
 
-async def run(asking: Asking, calls: Calls, finish: Finish, max_steps: int | None) -> None:
-    """Returns when the work is done. Any other end is an exception."""
-    for step in itertools.count(1):
-        reply = await asking.next_reply()
+async def run(asking: Asking, calls: Calls, finish: Finish, max_steps: int | None, taken: int = 0, unfinished: Reply | None = None) -> None:
+    """Returns when the work is done. Any other end is an exception. `unfinished` has the calls that a crash left."""
+    for step in itertools.count(taken if unfinished else taken + 1):
+        reply, unfinished = unfinished or await asking.next_reply(), None
         if reply.calls:
             await calls.handle(reply)
             if calls.stuck_on:

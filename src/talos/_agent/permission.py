@@ -48,7 +48,9 @@ class Permission:
         decision = await self.decide(proposal.effects)
         if decision.verdict == "allow":
             return decision
-        if decision.verdict == "judge":
+        if decision.verdict == "judge" and any(card.call == call for card in self.journal.state.cards.values()):
+            decision = decision._replace(verdict="ask")  # A card from before a crash is still the user's to answer.
+        elif decision.verdict == "judge":
             decision = self._unless_hopeless(await self._judged(proposal, decision))
         if decision.verdict == "ask":
             await self._card(call, proposal, decision, proposal.words)

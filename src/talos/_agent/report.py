@@ -81,7 +81,8 @@ def _notes(run: Sequence[e.Event]) -> list[str]:
     return list(dict.fromkeys(notes))
 
 
-def render(report: Report) -> str:
+def render(report: Report, brief: bool = False) -> str:
+    """`brief` is for a screen that has shown the run, and knows its session."""
     commands = [f"{shorten(one.command)}  ({_ending(one.exit)})" for one in report.commands[-_COMMANDS_SHOWN:]]
     earlier = len(report.commands) - len(commands)
     rows = {
@@ -93,6 +94,9 @@ def render(report: Report) -> str:
         "Used": [report.spending],
         "Session": [f"{report.session}" + "  (`talos undo` reverts the changes)" * bool(report.changed)],
     }
+    if brief:
+        idle = () if report.changed else ("Changed",) if report.verified != "none" else ("Changed", "Checked")
+        rows = {label: lines for label, lines in rows.items() if label not in ("Session", "Ran", *idle)}
     return "\n".join(
         f"{'' if index else label:9}{line}" for label, lines in rows.items() for index, line in enumerate(lines)
     )

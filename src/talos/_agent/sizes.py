@@ -18,9 +18,7 @@ def message_tokens(message: Message) -> int:
     if isinstance(message, Reply):
         reasoning = text_tokens(message.reasoning) if message.native else 0
         return text_tokens((message.text, message.calls)) + reasoning + _WRAPPING_TOKENS * (1 + len(message.calls))
-    if isinstance(message, ToolMessage):
-        return text_tokens(message.content) + _WRAPPING_TOKENS + _PICTURE_TOKENS * len(message.pictures)
-    return text_tokens(message.text) + _WRAPPING_TOKENS
+    return text_tokens(message.content) + _WRAPPING_TOKENS + _PICTURE_TOKENS * len(message.pictures)
 
 
 def total_tokens(messages: Iterable[Message]) -> int:

@@ -32,7 +32,7 @@ class Tracker:
         self._journal, self._files, self._objects, self._users_check = journal, files, objects, users_check
         self._checkpoints = Checkpoints(objects)
         self._priming: asyncio.Future[str] | None = None
-        self._checkpointed = False
+        self._checkpointed = any(isinstance(event, e.Checkpointed) for event in last_run(journal.events))
         self._covered = True
         self._skipped: dict[str, float] = {}
         self._lost: list[str] = []

@@ -17,6 +17,16 @@ def relative(path: str, folder: str) -> str:
     return (path[len(folder) :].lstrip(os.sep) or ".") if inside(path, folder) else path
 
 
+WORKTREES = ".worktrees"
+
+
+def main_checkout(root: str) -> str:
+    """A worktree that Talos made shares its project's rules and memory."""
+    above = os.path.dirname(root)
+    ours = above.endswith(WORKTREES) and os.path.isdir(os.path.join(main := above.removesuffix(WORKTREES), ".git", "worktrees", os.path.basename(root)))
+    return main if ours else root
+
+
 def project_root(cwd: str) -> str:
     """The top of the git checkout that holds this folder, else the folder itself."""
     folder = cwd

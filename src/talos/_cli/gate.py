@@ -17,7 +17,7 @@ from talos._home.saved import parse_json
 from talos._home.settings import Settings
 from talos._protocol.effects import Rule, as_mode
 from talos._session.explaining import explain
-from talos._session.opening import working_folder
+from talos._session.wishes import working_folder
 
 _USAGE = """talos gate check [--mode MODE] [--json] TOOL ARGUMENTS_JSON
        talos gate allow "WORDS" [--network] [--folder DIR] [--unconfined] [--everywhere]

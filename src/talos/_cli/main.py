@@ -8,6 +8,10 @@ from talos import __version__
 # Each is a module here with `main(words) -> int`.
 SUBCOMMANDS = {
     "demo": "Show a whole run on a sample project, with no key",
+    "attach": "Join a session that is running or waiting",
+    "approve": "Allow the call that a session waits on",
+    "deny": "Refuse the call that a session waits on",
+    "stop": "Stop a session",
     "undo": "Revert what a session's last run changed",
     "models": "List models, pull one to this computer, or sign in to a plan",
     "gate": "Explain what the gate would decide, or change its rules",
@@ -17,6 +21,7 @@ SUBCOMMANDS = {
     "completions": "Print completions for bash, zsh or fish",
     "config": "Show or change a setting",
 }
+_LIVE = ("attach", "approve", "deny", "stop")  # These share a module.
 
 
 def main() -> int:
@@ -32,7 +37,8 @@ def main() -> int:
     prepare_streams()
     name, rest = (words[0], words[1:]) if words and words[0] in SUBCOMMANDS else ("run", words)
     try:
-        status: int = importlib.import_module(f"talos._cli.{name}").main(rest)
+        module, function = ("live", name) if name in _LIVE else (name, "main")
+        status: int = getattr(importlib.import_module(f"talos._cli.{module}"), function)(rest)
         sys.stdout.flush()
         return status
     except TalosError as error:

@@ -9,11 +9,6 @@ from talos._protocol.effects import Run
 _DIFF_LINES = 16
 
 
-def compaction_words(event: e.Compacted) -> str:
-    how = "summed up its earlier part" if event.opening else "dropped old tool output"
-    return f"Compacted the conversation: {how}, from about {event.before:,} to {event.after:,} tokens."
-
-
 class Progress:
     def __init__(self, show: Callable[[str], None]) -> None:
         self._show = show
@@ -41,7 +36,7 @@ class Progress:
                 last = shorten(event.last_lines.rpartition("\n")[2])
                 return [f"    exit {event.exit}" + (f": {last}" if last else "")]
             case e.Compacted():
-                return [compaction_words(event)]
+                return [event.words]
             case e.TodoSet():
                 return [f"    [{'x' if item.done else ' '}] {shorten(item.text)}" for item in event.items]
             case e.Notice() if not event.lasting:  # The report has the others.

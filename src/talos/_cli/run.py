@@ -1,4 +1,4 @@
-"""`talos -p`: its arguments."""
+"""`talos`, `talos -p` and `talos --bg`: their arguments."""
 
 import argparse
 import os
@@ -8,6 +8,12 @@ from talos._base.errors import TalosError, UsageError
 from talos._base.words import suggestion
 from talos._cli.arguments import Parser, dollars, positive
 from talos._cli.main import SUBCOMMANDS
+from talos._cli.printing import say
+from talos._home.folder import Home
+from talos._home.settings import Settings
+from talos._protocol.effects import as_mode
+from talos._protocol.model import as_effort
+from talos._session.wishes import Wishes, find_session
 
 
 def _parser() -> Parser:
@@ -16,12 +22,13 @@ def _parser() -> Parser:
     parser = Parser(
         "talos",
         "An AI agent that works on your files, inside limits that you set.",
-        usage="talos -p PROMPT [options]\n       talos COMMAND [--help]",
+        usage="talos [PROMPT] [options]      chat\n       talos -p PROMPT [options]     one run\n       talos COMMAND [--help]",
         epilog=f"commands:\n{commands}\n\n{statuses}",
     )
     add = parser.add_argument
     add("prompt", nargs="*", metavar="PROMPT", help="what to do; piped stdin is attached to it")
     add("-p", "--print", action="store_true", help="do one run: the answer goes to stdout, the rest to stderr")
+    add("--bg", action="store_true", help="run in the background, and print the session's id")
     add("--model", metavar="GATEWAY/MODEL")
     add("--mode", help="ask (the default), accept-edits, auto, plan or bypass")
     add("--effort", metavar="LEVEL", help="how hard the model thinks: off, low, medium, high, xhigh or max")
@@ -32,6 +39,8 @@ def _parser() -> Parser:
     add("--max-steps", metavar="N", type=positive, help="stop at N model calls")
     add("--budget", metavar="USD", type=dollars, help="stop once the run has cost this much")
     add("--json-schema", metavar="SCHEMA", help="the answer must be JSON that fits this schema (JSON, or a file)")
+    add("--private", action="store_true", help="use no memory, and leave no history or session on disk")
+    add("--worktree", action="store_true", help="work in a new git worktree")
     add("--wait-stdin", action="store_true", help="wait for the end of stdin, however slow its producer")
     add("--version", action="version", version=f"talos {__version__} (alpha)")
     return parser
@@ -41,9 +50,7 @@ def main(words: list[str]) -> int:
     options = None
     try:
         options = _parse(words)
-        from talos._cli.headless import run_once
-
-        return run_once(options)
+        return _start(options)
     except TalosError as error:
         # A program that asked for JSON gets it, however early the failure.
         form = options.output if options else _output_form(words)
@@ -55,18 +62,45 @@ def main(words: list[str]) -> int:
         raise
 
 
+def _start(options: argparse.Namespace) -> int:
+    mode = None if options.mode is None else as_mode(options.mode)
+    effort = None if options.effort is None else as_effort(options.effort)
+    home = Home()
+    settings = Settings.load(home)
+    for warning in settings.warnings:
+        say(warning)
+    earlier = find_session(home, options.resume) if options.newest or options.resume is not None else None
+    wishes = Wishes(earlier, options.model, mode, effort, not options.print, options.private, options.worktree)
+    if options.print:
+        from talos._cli.headless import run_once
+
+        return run_once(options, home, settings, wishes)
+    from talos._cli.live import background, chat
+
+    return background(options, home, wishes) if options.bg else chat(options, home, settings, wishes)
+
+
 def _parse(words: list[str]) -> argparse.Namespace:
     parser = _parser()
     options = parser.parse_intermixed_args(words)
     options.prompt = " ".join(options.prompt)
-    if not options.print:
-        hint = suggestion(options.prompt, list(SUBCOMMANDS)) or ' Run `talos -p "PROMPT"`, or try `talos demo`.'
-        raise UsageError(f"This version has no interactive chat.{hint}")
+    if not options.print and not options.bg and len(words) == 1 and (hint := suggestion(words[0], list(SUBCOMMANDS), 0.8)):
+        raise UsageError(f"There is no command {words[0]}.{hint} To chat about it, give a longer prompt.")
+    continues = options.newest or options.resume is not None
+    for wrong, problem in (
+        (options.bg and options.print, "give -p or --bg, not both"),
+        (options.private and options.bg, "a --private session ends with its screen, so it cannot take --bg"),
+        (options.private and (continues or options.worktree), "--private starts a new session and leaves nothing behind"),
+        (options.worktree and continues, "--worktree starts a new session; an old one stays in its own folder"),
+        (not options.print and options.output != "text" and not options.bg, "--output needs -p"),
+    ):
+        if wrong:
+            parser.error(problem)
     if options.newest and options.resume is not None:
         parser.error("give --continue or --resume, not both")
     if options.check is not None and not options.check.strip():
         parser.error("--check needs a command")
-    if not options.prompt.strip() and os.isatty(0):
+    if (options.print or options.bg) and not options.prompt.strip() and os.isatty(0):
         parser.error("-p needs a prompt, as an argument or on stdin")
     return options
 

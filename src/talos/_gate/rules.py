@@ -10,6 +10,7 @@ from msgspec import Struct
 from talos._base import jsonl
 from talos._base.errors import UsageError
 from talos._base.files import locked, write_atomically
+from talos._base.paths import main_checkout
 from talos._home.folder import Home
 from talos._home.saved import parse_json, read_saved
 from talos._protocol.effects import Rule
@@ -25,7 +26,7 @@ class _Stored(Struct, forbid_unknown_fields=True):
 
 class Rules:
     def __init__(self, home: Home, root: str) -> None:
-        self._home, self._root, self.path = home, root, home.file("rules.json")
+        self._home, self._root, self.path = home, main_checkout(root), home.file("rules.json")
         self._version: object = None
         self._rules: list[Rule] = []
 

@@ -20,12 +20,29 @@ class Prompt(_Command, frozen=True):
     budget: float | None = None
     schema: Json | None = None
     keep_jobs: bool = True  # False if the session ends with this run.
+    pictures: tuple[bytes, ...] = ()
 
 
 class Steer(_Command, frozen=True):
     """Words that the running model gets at its next step."""
 
     text: str
+
+
+class Queue(_Command, frozen=True):
+    """A follow-up, for when the run is done."""
+
+    text: str
+
+
+class Shell(_Command, frozen=True):
+    """The user's own command. It passes no gate, and the model is told what it printed."""
+
+    command: str
+
+
+class Stop(_Command, frozen=True):
+    """Ends the session's process."""
 
 
 class Answer(_Command, frozen=True):
@@ -45,9 +62,9 @@ class Switch(_Command, frozen=True):
 
 
 class Slash(_Command, frozen=True):
-    """A slash command as typed. Its answer comes as a `Notice`."""
+    """A slash command as typed."""
 
     text: str
 
 
-Command = Prompt | Steer | Answer | Interrupt | Switch | Slash
+Command = Prompt | Steer | Answer | Interrupt | Switch | Slash | Queue | Shell | Stop

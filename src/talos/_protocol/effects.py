@@ -45,6 +45,7 @@ class Use(_Effect, frozen=True):
 
     service: str
     changes: bool = True
+    detail: str = ""  # What it is given, for the judge.
 
 
 Effect = Read | Write | Delete | Run | Use

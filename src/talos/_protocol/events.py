@@ -170,6 +170,11 @@ class Compacted(_Event):
     summary: str = ""
     cap: int | None = None  # Tool output that stays is cut to this many characters.
 
+    @property
+    def words(self) -> str:
+        how = "summed up its earlier part" if self.opening else "dropped old tool output"
+        return f"Compacted the conversation: {how}, from about {self.before:,} to {self.after:,} tokens."
+
 
 class WindowLearnt(_Event):
     """The provider turned a request down as too large."""
@@ -204,7 +209,7 @@ class CardRaised(_Event):
 
 class CardAnswered(_Event):
     card: str
-    choice: Choice
+    choice: Literal["once", "always", "deny", "withdrawn"]
     text: str = ""
 
 

@@ -41,6 +41,11 @@ class ToolSpec(Struct, frozen=True):
 class UserMessage(Struct, frozen=True):
     text: str
     words: int = 0  # How many of the user's own messages it holds.
+    pictures: tuple[Picture, ...] = ()
+
+    @property
+    def content(self) -> str:
+        return self.text
 
 
 class Reply(Struct, frozen=True, omit_defaults=True):

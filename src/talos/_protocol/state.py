@@ -7,8 +7,34 @@ from talos._protocol.effects import Mode
 from talos._protocol.messages import Effort
 
 
+_CONVERSATION = (
+    e.RunStarted, e.RunEnded, e.Steered, e.Noted, e.Notice, e.InstructionsRead, e.Requested, e.Replied, e.CallStarted,
+    e.CallEnded, e.CardRaised, e.CardAnswered, e.TodoSet, e.FileSeen, e.Compacted, e.PicturesDropped, e.UserRan,
+)  # fmt: skip
+
+
+def standing(events: Sequence[e.Event]) -> list[e.Event]:
+    """Without the talk that was rewound. What really happened, such as commands, taint and switches, stays."""
+    kept: list[e.Event] = []
+    for event in events:
+        if isinstance(event, e.Rewound):
+            kept = [one for one in kept if one.seq < event.to or not _is_talk(one)]
+        else:
+            kept.append(event)
+    return kept
+
+
+def _is_talk(event: e.Event) -> bool:
+    return isinstance(event, _CONVERSATION) and getattr(event, "topic", "") not in ("mode", "tools", "date")
+
+
 class State:
     def __init__(self) -> None:
+        self.rebuild(())
+
+    def rebuild(self, events: Sequence[e.Event]) -> None:
+        self.title = ""
+        self.queue: list[str] = []
         self.configured: e.Configured | None = None
         self.model: str | None = None
         self.mode: Mode = "ask"
@@ -24,6 +50,8 @@ class State:
         self.last_job = 0
         self.words: list[str] = []  # All that the user has said.
         self.standing: dict[str, str] = {}  # The notes that survive compaction, by topic.
+        for event in standing(events):
+            self.apply(event)
 
     def apply(self, event: e.Event) -> None:
         match event:
@@ -43,6 +71,11 @@ class State:
             case e.RunStarted():
                 self.running = True
                 self.words.append(event.prompt)
+                self.queue = self.queue[event.queued :]
+            case e.Queued():
+                self.queue = event.prompts
+            case e.Titled():
+                self.title = event.title
             case e.Steered():
                 self.words.append(event.text)
             case e.Noted() if event.topic:

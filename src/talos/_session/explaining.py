@@ -5,6 +5,7 @@ from talos._base.paths import project_root
 from talos._base.threads import in_thread
 from talos._gate.gate import Decision, decide
 from talos._gateways.gateways import Gateways
+from talos._home.memory import Memory
 from talos._machine.machine import Machine
 from talos._protocol.effects import Mode
 from talos._protocol.events import CardAnswered, CardRaised
@@ -32,7 +33,7 @@ async def explain(gateways: Gateways, cwd: str, mode: Mode, tool: str, arguments
     if tool in gateways.settings.values.tools.disabled:
         return Decision("deny", f"the tool {tool} is disabled in your settings"), tool
     try:
-        proposal = await Toolbox(builtin_tools(workspace, Running(workspace), _nobody, ())).prepare(tool, arguments)
+        proposal = await Toolbox(builtin_tools(workspace, Running(workspace), _nobody, Memory(gateways.home, root), ())).prepare(tool, arguments)
         effects, words = proposal.effects, proposal.words
     except ToolError as error:
         if not error.effects:

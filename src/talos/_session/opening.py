@@ -18,41 +18,22 @@ from talos._session.guards import command_environment
 from talos._session.records import Records
 from talos._session.session import Session, Setup
 from talos._store import sessions
+from talos._session.wishes import Wishes, working_folder
 from talos._tools.builtin import NAMES
 
 T = TypeVar("T")
-
-
-class Wishes(NamedTuple):
-    """What the caller asks for. The session's own last choice, then the settings, fill in the rest."""
-
-    session: str | None = None
-    model: str | None = None
-    mode: Mode | None = None
-    effort: Effort | None = None
-    attended: bool = False
-
-
-def working_folder() -> str:
-    try:
-        return os.path.realpath(os.getcwd())
-    except FileNotFoundError:
-        raise UsageError("The current folder no longer exists. Change to one that does.") from None
-
-
-def find_session(home: Home, name: str | None) -> str:
-    """The named session, or else this folder's newest."""
-    if name is not None:
-        return sessions.named(home, name)
-    cwd = working_folder()
-    return sessions.newest(home, cwd, project_root(cwd))
 
 
 async def open_session(home: Home, settings: Settings, wishes: Wishes) -> Session:
     check_settings(settings)
     values, gateways = settings.values, Gateways(home, settings)
     environment = command_environment(gateways)
-    records = Records(home, working_folder(), wishes.session)
+    cwd = working_folder()
+    if wishes.worktree:
+        from talos._session.worktree import new_worktree
+
+        cwd = new_worktree(cwd)
+    records = Records(home, cwd, wishes.session, wishes.private)
     try:
         state = records.journal.state
         name = wishes.model or state.model or values.model
@@ -62,7 +43,7 @@ async def open_session(home: Home, settings: Settings, wishes: Wishes) -> Sessio
             name = await default_model(gateways)
         model = Chain(gateways, name)
         await model.ready()
-        mode, effort = wishes.mode or as_mode(values.mode), wishes.effort or state.effort or as_effort(values.effort)
+        mode, effort = wishes.mode or (state.mode if state.cards and wishes.attended else as_mode(values.mode)), wishes.effort or state.effort or as_effort(values.effort)
         return Session(
             records, Setup(gateways, model, mode, effort, wishes.attended, environment, values.tools.disabled)
         )

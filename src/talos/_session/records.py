@@ -3,7 +3,7 @@
 import contextlib
 import os
 
-from talos._agent.calls import close_open_calls
+from talos._agent.calls import close_open_calls, resumable
 from talos._agent.tracker import Tracker
 from talos._base.errors import UsageError
 from talos._base.paths import project_root
@@ -11,22 +11,25 @@ from talos._base.words import shorten, some
 from talos._home.folder import Home
 from talos._machine.files import Files
 from talos._protocol import events as e
+from talos._protocol.messages import Reply
 from talos._protocol.state import last_run
 from talos._store import sessions
 from talos._store.blobs import Blobs
-from talos._store.journal import Journal
+from talos._store.journal import Journal, MemoryJournal
 from talos._store.objects import Objects
+from talos._store.scratch import Scratch, sweep
 
 _AFTER_LAST_BEAT_SECONDS = 0.08
 
 
 class Records:
-    def __init__(self, home: Home, cwd: str, session: str | None = None) -> None:
+    def __init__(self, home: Home, cwd: str, session: str | None = None, private: bool = False) -> None:
         """Without a session's id, starts a new one in `cwd`."""
-        self.home, self.id = home, session or sessions.new_id()
+        self.home, self.id, self._new = home, session or sessions.new_id(), session is None
+        sweep(home)
+        self._scratch = Scratch(home, self.id) if private else None
         home.make("sessions")
-        self._new = session is None
-        self.journal = Journal(sessions.path_of(home, self.id), create=session is None)
+        self.journal = MemoryJournal() if private else Journal(sessions.path_of(home, self.id), create=self._new)
         try:
             header = next((one for one in self.journal.events if isinstance(one, e.SessionStarted)), None)
             if header is None:
@@ -35,11 +38,14 @@ class Records:
             self.close()
             raise
         self.cwd, self.root = header.cwd, header.root
-        self.objects, self.blobs = Objects(home, self.root), Blobs(home, self.id)
+        self.private, store = private, self._scratch.home if self._scratch else home
+        self.objects, self.blobs = Objects(store, self.root, home.path), Blobs(store, self.id)
 
     def close(self) -> None:
         """A new session in which nothing was asked is not kept, or it would hide the one before it."""
-        if self._new and not self.journal.state.words:
+        if self._scratch:
+            self._scratch.remove()
+        elif self._new and not self.journal.state.words and not any(isinstance(one, e.RunEnded) for one in self.journal.events):
             with contextlib.suppress(OSError):
                 os.unlink(self.journal.path)
         self.journal.close()
@@ -50,13 +56,14 @@ class Records:
                 f"Session {self.id} works in {self.cwd}, which is gone. Bring it back, or start a new session."
             )
 
-    async def recover(self, files: Files) -> None:
+    async def recover(self, files: Files, attended: bool = False) -> Reply | None:
+        """Returns the calls of a run that was waiting on a card, if someone is there to answer it."""
         journal = self.journal
         if journal.damaged:
             lines = some([str(number) for number in journal.damaged])
             journal.record(e.Notice(f"{journal.path} is damaged at line {lines}. The session goes on without that."))
         if not journal.state.running:
-            return
+            return None
         died = max(journal.last_alive, journal.events[-1].at) + _AFTER_LAST_BEAT_SECONDS
         for job, (command, lingers) in _unfinished(journal).items():
             journal.record(e.JobEnded(job, at=died) if lingers else e.CommandEnded(job, None, at=died))
@@ -64,6 +71,8 @@ class Records:
                 journal.record(
                     e.Notice(f"Talos stopped during `{shorten(command)}`. It may have run, and is not run again.")
                 )
+        if attended and (unfinished := resumable(journal)):
+            return unfinished
         close_open_calls(journal, "Talos was stopped")
         tracker = Tracker(journal, files, self.objects)
         try:
@@ -74,6 +83,7 @@ class Records:
             "interrupted", "Talos was stopped in the middle of this run.", "", net.changes, net.uncovered
         )
         journal.record(ended, durable=True)
+        return None
 
 
 def _unfinished(journal: Journal) -> dict[int, tuple[str, bool]]:

@@ -1,38 +1,33 @@
 """One live session. Commands go in through `send`, and events come out of `journal.watch`."""
 
 import asyncio
-import contextlib
-import functools
 import os
-from collections.abc import Coroutine, Mapping
+from collections.abc import Callable, Coroutine, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from talos._agent import loop, test_command
 from talos._agent.asking import Asking
-from talos._agent.calls import Calls, close_open_calls
-from talos._agent.finish import Finish
 from talos._agent.history import History
 from talos._agent.instructions import Instructions
-from talos._agent.permission import Permission
 from talos._agent.report import Report, report_of
-from talos._agent.schema import AnswerSchema
-from talos._agent.tracker import Tracker
-from talos._base.errors import LimitError, TalosError, UsageError
+from talos._base.errors import TalosError, UsageError
 from talos._gateways.chain import Chain
 from talos._gateways.gateways import Gateways
-from talos._home.crash import crash_line
+from talos._home.memory import Memory
 from talos._machine.machine import Machine
 from talos._protocol import commands as c
 from talos._protocol import events as e
 from talos._protocol.effects import Mode
+from talos._protocol.link import Told
 from talos._protocol.messages import Effort
 from talos._protocol.model import Model
 from talos._protocol.state import last_run
 from talos._session import briefing, slash
+from talos._session.attachments import attach
 from talos._session.cards import Cards
 from talos._session.guards import Guards
 from talos._session.records import Records
+from talos._session.runs import Run
 from talos._tools.base import Workspace
 from talos._tools.builtin import builtin_tools
 from talos._tools.running import Running
@@ -53,91 +48,132 @@ class Setup:
 
 class Session:
     def __init__(self, records: Records, setup: Setup) -> None:
-        self.records, self.journal, self.setup = records, records.journal, setup
-        self.machine = Machine(setup.environment)
-        self.model = setup.model
-        self.history = History(self.journal.events)
-        self._cards = Cards(self.journal)
-        self._ask = self._cards.ask if setup.attended else None
-        self.guards = Guards(setup.gateways, records.root, setup.environment, self.machine)
+        self.records, self.journal, self.setup, self.model = records, records.journal, setup, setup.model
         self.journal.mask.secrets = setup.gateways.secrets
-        self._instructions = Instructions(self.guards.places, records.cwd)
-        self._workspace = Workspace(
-            records.cwd,
-            self.machine,
-            self.journal,
-            records.objects,
-            records.blobs,
-            self.guards.searchable,
-            self.window,
-            self.guards.confining,
-        )
-        self.running = Running(self._workspace)
-        self.tools = Toolbox(builtin_tools(self._workspace, self.running, self._ask, setup.disabled_tools))
-        self._work: asyncio.Task[None] | None = None  # What an interrupt cancels.
-        self._run: asyncio.Task[None] | None = None  # That, and what must follow it.
+        self.machine = Machine(setup.environment)
+        self.history = History(self.journal.events)
+        self.memory = None if records.private else Memory(records.home, records.root)
+        self.guards = guards = Guards(setup.gateways, records.root, setup.environment, self.machine)
+        self.instructions = Instructions(guards.places, records.cwd)
+        self._cards = Cards(self.journal)
+        self.ask = self._cards.ask if setup.attended else None
+        stores = (self.journal, records.objects, records.blobs)
+        self.workspace = Workspace(records.cwd, self.machine, *stores, guards.searchable, self.window, guards.confining)
+        self.running = Running(self.workspace)
+        self.tools = Toolbox(builtin_tools(self.workspace, self.running, self.ask, self.memory, setup.disabled_tools))
+        self.on_rest: Callable[[], None] = lambda: None
+        self._work: asyncio.Task[Any] | None = None  # What an interrupt cancels.
+        self._whole: asyncio.Task[Any] | None = None  # That, and what must follow it.
+        self._starting = asyncio.Lock()
+        self._follow_up: asyncio.Task[None] | None = None
 
     async def start(self) -> None:
         self.records.require_folder()
         self.guards.rules.current()  # A broken file is named before anything runs.
-        await self.records.recover(self.machine.files)
+        unfinished = await self.records.recover(self.machine.files, self.setup.attended)
         await self._switch(c.Switch(mode=self.setup.mode, effort=self.setup.effort))
+        if unfinished:
+            self.journal.watch(self._withdraw_cards, self.journal.events[-1].seq)
+            run = Run(self, self.instructions.standing(), unfinished, keep_jobs=True)
+            self._occupy(run.work, run.whole)
 
-    async def send(self, command: c.Command) -> str:
-        """Returns a slash command's answer. Raises TalosError if the command cannot be taken now."""
+    async def send(self, command: c.Command) -> Told:
+        """Raises TalosError if the command cannot be taken now."""
         match command:
             case c.Prompt():
-                self._begin(command)
-            case c.Steer() if self.journal.state.running and self._work and not self._work.done():
-                self.journal.record(e.Steered(command.text))
-            case c.Steer():
-                self._begin(c.Prompt(command.text))
+                await self._begin(command)
+            case c.Steer() | c.Queue():
+                await self._add_words(command)
             case c.Answer():
-                self._cards.answer(command)
-            case c.Interrupt():
+                await self._cards.answer(command)
+            case c.Interrupt() | c.Stop():
                 self.interrupt()
             case c.Switch():
                 await self._switch(command)
+            case c.Shell():
+                await self.alone(lambda: self._users_command(command.command))
             case c.Slash():
                 return await slash.perform(self, command.text)
-        return ""
+        return Told()
+
+    @property
+    def busy(self) -> bool:
+        return any(task and not task.done() for task in (self._whole, self._follow_up)) or self._starting.locked()
 
     def interrupt(self) -> None:
         if self._work and not self._work.cancelling():
             self._work.cancel()
 
     def require_idle(self) -> None:
-        if self._run and not self._run.done():
+        if self._whole and not self._whole.done():
             raise UsageError("A run is under way. Wait for it, or interrupt it.")
 
-    async def alone(self, work: Coroutine[Any, Any, None]) -> None:
+    async def alone(self, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
         """Does something other than a run, during which no run may start."""
-        self._run = self._work = task = asyncio.create_task(work)
+        self.require_idle()
+        self._occupy(task := asyncio.create_task(work()), task)
         await asyncio.wait([task])
         if task.cancelled():
             raise TalosError("Interrupted")
         task.result()
+        self.take_follow_up()
 
     async def finished(self) -> Report:
         """Waits for the newest run to end."""
-        if self._run:
-            await asyncio.shield(self._run)
+        if self._whole:
+            await asyncio.shield(self._whole)
         return report_of(last_run(self.journal.events), self.records.id, self.records.root)
 
     async def close(self) -> None:
-        self.interrupt()
-        if self._run:
-            await asyncio.wait([self._run])
+        while self.busy:
+            self.interrupt()
+            await asyncio.wait(filter(None, (self._whole, self._follow_up)), timeout=0.05) if self._whole else await asyncio.sleep(0.01)
+            await asyncio.sleep(0)
         await self.running.stop_all()
         self.guards.confining.close()
         self.model.close()
         self.records.close()
 
-    def asking(self, budget: float | None = None) -> Asking:
-        return Asking(self.journal, self.history, self.records.blobs, self.model, budget)
+    def asking(self, budget: float | None = None, since: int | None = None) -> Asking:
+        return Asking(self.journal, self.history, self.records.blobs, self.model, budget, since)
 
     def window(self) -> int:
         return self.asking().window
+
+    def take_follow_up(self) -> None:
+        async def begin(text: str) -> None:
+            try:
+                await self._begin(c.Prompt(text), queued=True)
+            except TalosError as error:
+                self.journal.record_fact(e.Notice(f"The follow-up could not start. {error}"))
+
+        if self.journal.state.queue and not self.busy:
+            self._follow_up = asyncio.create_task(begin(self.journal.state.queue[0]))
+            self._follow_up.add_done_callback(lambda _: self.on_rest())
+
+    def _occupy(self, work: asyncio.Task[Any], whole: asyncio.Task[Any]) -> None:
+        self._work, self._whole = work, whole
+        whole.add_done_callback(lambda _: self.on_rest())
+        self.on_rest()
+
+    def _withdraw_cards(self, event: e.Event | e.Delta) -> None:
+        if isinstance(event, e.CallEnded):
+            asyncio.get_running_loop().call_soon(self._cards.withdraw, event.call)
+
+    async def _add_words(self, command: c.Steer | c.Queue) -> None:
+        async with self._starting:
+            working = self._work is not None and not self._work.done()
+        if working and isinstance(command, c.Steer) and self.journal.state.running:
+            self.journal.record(e.Steered(command.text))
+        elif self.busy:
+            self.journal.record(e.Queued([*self.journal.state.queue, command.text]))
+        else:
+            await self._begin(c.Prompt(command.text))
+
+    async def _users_command(self, command: str) -> None:
+        result = await Shell(self.workspace, self.running).check(command)
+        self.journal.record(e.UserRan(command, result.text))
+        self.journal.record(e.Noted(f"The user ran `{command}` themselves:\n{result.text}"))
 
     async def _switch(self, switch: c.Switch) -> None:
         state = self.journal.state
@@ -156,58 +192,19 @@ class Session:
             if caution := self.guards.caution(switch.mode):
                 self.journal.record(e.Notice(caution))
 
-    def _begin(self, prompt: c.Prompt) -> None:
-        self.require_idle()
-        if prompt.budget is not None and not self.model.priced:
-            raise UsageError(
-                f"The price of {self.model.name} is unknown, so no budget can be kept. Set its gateway's price."
-            )
-        journal, standing = self.journal, self._instructions.standing()
-        schema = AnswerSchema(prompt.schema) if prompt.schema is not None else None
-        shell = os.path.basename(self.machine.processes.shell)
-        briefing.brief(self.records, self.tools, self._instructions, standing, shell, self.setup.attended)
-        journal.record(e.RunStarted(prompt.text, prompt.check))
-        tracker = Tracker(journal, self.machine.files, self.records.objects, prompt.check)
-        finish = Finish(
-            journal, tracker, prompt.check, Shell(self._workspace, self.running).check, schema, self._test_command
-        )
-        asking = self.asking(prompt.budget)
-        situation = functools.partial(self.guards.situation, journal.state, tracker.covers)
-        permission = Permission(journal, situation, self.guards.rules, asking, self._ask)
-        calls = Calls(journal, self.tools, permission, self._instructions, tracker)
-
-        async def work() -> None:
-            self._instructions.refresh(journal, standing)
-            finish.announce()
-            if journal.state.mode != "plan" and "shell" in self._workspace.enabled:
-                asyncio.get_running_loop().call_soon(tracker.prime)
-            await loop.run(asking, calls, finish, prompt.max_steps)
-
-        self._work = asyncio.create_task(work())
-        self._run = asyncio.create_task(self._conclude(self._work, tracker, finish, prompt.keep_jobs))
-
-    def _test_command(self) -> str | None:
-        enabled = "shell" in self._workspace.enabled
-        return test_command.detect(self.machine.files, self.records.cwd, self.records.root) if enabled else None
-
-    async def _conclude(self, work: asyncio.Task[None], tracker: Tracker, finish: Finish, keep_jobs: bool) -> None:
-        """However the work ends, the journal is left whole. An interrupt does not reach this part."""
-        await asyncio.wait([work])
-        ended = e.RunEnded("done", answer=finish.answer)
-        if work.cancelled():
-            ended.status, ended.error = "interrupted", "Interrupted."
-        elif error := work.exception():
-            ended.status = "limit" if isinstance(error, LimitError) else "error"
-            ended.error = (
-                str(error) if isinstance(error, TalosError) else crash_line(self.records.home, error, self.journal.mask)
-            )
-        close_open_calls(self.journal, "the user stopped the run" if work.cancelled() else "the run ended")
-        if not keep_jobs:
-            await self.running.stop_all()
-        with contextlib.closing(tracker):
-            net = await tracker.settle()
-        tracker.tell(net)
-        ended.net, ended.uncovered = net.changes, net.uncovered
-        self.journal.record_fact(ended, durable=True)
-        if self.journal.failure and isinstance(shown := self.journal.events[-1], e.RunEnded) and shown.status == "done":
-            shown.status, shown.error = "error", str(self.journal.failure)
+    async def _begin(self, prompt: c.Prompt, queued: bool = False) -> None:
+        async with self._starting:
+            self.require_idle()
+            if prompt.budget is not None and not self.model.priced:
+                raise UsageError(f"The price of {self.model.name} is unknown, so no budget can be kept. Set its price.")
+            journal, standing = self.journal, self.instructions.standing()
+            shell = os.path.basename(self.machine.processes.shell)
+            briefing.brief(self.records, self.tools, self.instructions, standing, shell, self.setup.attended, self.memory)
+            attached = await attach(prompt.text, prompt.pictures, self.workspace, self.guards.places)
+            limits = (prompt.check, prompt.max_steps, prompt.budget, prompt.schema)
+            journal.record(e.RunStarted(prompt.text, *limits, attached.pictures, queued))
+            extras: list[e.Event] = [*map(e.Noted, attached.notes), *map(e.Notice, attached.warnings)]
+            for event in extras + [e.Tainted(attached.foreign)] * bool(attached.foreign):
+                journal.record_fact(event)
+            run = Run(self, standing, None, prompt.keep_jobs)
+            self._occupy(run.work, run.whole)

@@ -2,6 +2,7 @@
 
 import os
 import stat
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from talos._base.errors import TalosError, describe
@@ -21,13 +22,33 @@ class Undone(NamedTuple):
 
 
 def undo(records: Records, files: Files) -> Undone:
+    return _apply(records, files, *_to_do(records))
+
+
+def revert_since(records: Records, files: Files, seq: int) -> Undone:
+    """Reverts every run from this event on."""
+    return _apply(records, files, _inverse(changes_since(records.journal.events, seq)), False)
+
+
+def changes_since(events: Sequence[e.Event], seq: int) -> e.Changes:
+    """Their net effect. Where someone else changed a file between two runs, it counts only from there."""
+    files: dict[str, e.Change] = {}
+    new, old = set[str](), set[str]()
+    for net in (event.net for event in events if event.seq >= seq and isinstance(event, e.RunEnded | e.UndoStarted)):
+        for change in net.files:
+            known = files.get(change.path)
+            files[change.path] = e.Change(change.path, known.before, change.after) if known and known.after == change.before else change
+        new, old = (new - {*net.old_folders}) | ({*net.new_folders} - old), (old - {*net.new_folders}) | ({*net.old_folders} - new)
+    return e.Changes(tuple(one for _, one in sorted(files.items()) if one.before != one.after), tuple(sorted(new)), tuple(sorted(old)))
+
+
+def _apply(records: Records, files: Files, wanted: e.Changes, redo: bool) -> Undone:
     journal, objects = records.journal, records.objects
-    wanted, redo = _to_do(records)
     remarks = [
         one.text for one in last_run(journal.events) if isinstance(one, e.Notice) and one.text.startswith("Undo ")
     ]
     if not wanted.files and not wanted.old_folders and not wanted.new_folders:
-        return Undone("\n".join(["The last run changed nothing that undo covers.", *remarks]))
+        return Undone("\n".join(["The run changed nothing that undo covers.", *remarks]))
 
     def names(changes: list[e.Change]) -> str:
         return some([relative(change.path, records.root) for change in changes], 20)

@@ -197,8 +197,8 @@ class Checkpoints:
                     found |= self._listing(inner, prefix + path.rstrip("/") + "/")
             else:
                 found.add(prefix + path)
-        if inside(self._objects.home.path, folder):
-            found = {path for path in found if not inside(os.path.join(self._root, path), self._objects.home.path)}
+        if inside(self._objects.left_out, folder):
+            found = {path for path in found if not inside(os.path.join(self._root, path), self._objects.left_out)}
         return found
 
     def _others(self, folder: str, *flags: str) -> list[str]:

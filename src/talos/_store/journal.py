@@ -10,7 +10,7 @@ from talos._base import jsonl
 from talos._base.errors import TalosError, UsageError
 from talos._base.files import try_lock, write_all
 from talos._home.masking import Mask
-from talos._protocol.events import FORMAT, Delta, Event
+from talos._protocol.events import FORMAT, Delta, Event, Rewound
 from talos._protocol.state import State
 
 Listener = Callable[[Event | Delta], None]
@@ -81,8 +81,7 @@ class Journal:
         self.events, self.damaged = contents.events, contents.damaged
         self._size, self._gap = contents.whole_bytes, b"\n" if contents.lacks_newline else b""
         self._torn = self._size < len(data)
-        for event in self.events:
-            self.state.apply(event)
+        self.state.rebuild(self.events)
 
     def record(self, event: Event, durable: bool = False) -> None:
         """Stores the event, then applies and shows it. After one failure, nothing more is stored."""
@@ -147,7 +146,7 @@ class Journal:
 
     def _publish(self, event: Event) -> None:
         self.events.append(event)
-        self.state.apply(event)
+        self.state.rebuild(self.events) if isinstance(event, Rewound) else self.state.apply(event)
         for listener in self._listeners:
             listener(event)
 

@@ -15,8 +15,9 @@ def blob_id(data: bytes) -> str:
 
 
 class Objects:
-    def __init__(self, home: Home, root: str) -> None:
+    def __init__(self, home: Home, root: str, data_folder: str | None = None) -> None:
         self.home, self.root = home, root
+        self.left_out = data_folder or home.path  # It may lie inside the project.
         self.names = ("checkpoints", hashlib.sha256(os.fsencode(root)).hexdigest()[:16])
         self.folder = home.file(*self.names)
 

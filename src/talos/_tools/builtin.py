@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from typing import Any
 
+from talos._home.memory import Memory
 from talos._tools.ask_user import Ask, AskUser
 from talos._tools.base import Tool, Workspace
 from talos._tools.delete import Delete
@@ -10,23 +11,24 @@ from talos._tools.edit import Edit
 from talos._tools.jobs import Jobs
 from talos._tools.read import Read
 from talos._tools.recall import Recall
+from talos._tools.memory import Remember
 from talos._tools.running import Running
 from talos._tools.search import Search
 from talos._tools.shell import Shell
 from talos._tools.todo import Todo
 from talos._tools.write import Write
 
-NAMES = tuple(kind.name for kind in (Read, Search, Write, Edit, Delete, Shell, Jobs, Todo, Recall, AskUser))
+NAMES = tuple(kind.name for kind in (Read, Search, Write, Edit, Delete, Shell, Jobs, Todo, Remember, Recall, AskUser))
 
 
 def builtin_tools(
-    workspace: Workspace, running: Running, ask: Ask | None, disabled: Collection[str]
+    workspace: Workspace, running: Running, ask: Ask | None, memory: Memory | None, disabled: Collection[str]
 ) -> list[Tool[Any]]:
     """`ask` is None where nobody is there to answer."""
     tools: list[Tool[Any]] = [kind(workspace) for kind in (Read, Search, Write, Edit, Delete)]
     if Shell.name not in disabled:
         tools += [Shell(workspace, running), Jobs(workspace, running)]
-    tools += [Todo(workspace), Recall(workspace), *([AskUser(workspace, ask)] if ask else [])]
+    tools += [Todo(workspace), Recall(workspace), *([Remember(workspace, memory)] if memory else []), *([AskUser(workspace, ask)] if ask else [])]
     tools = [tool for tool in tools if tool.name not in disabled]
     workspace.enabled = {tool.name for tool in tools}
     return tools

@@ -111,7 +111,7 @@ class Encoder:
             return call.id
         return f"call_{hashlib.sha256(call.id.encode(errors='replace')).hexdigest()[:24]}"
 
-    def pictures(self, message: ToolMessage, request: Request) -> tuple[list[tuple[Picture, str]], str]:
+    def pictures(self, message: ToolMessage | UserMessage, request: Request) -> tuple[list[tuple[Picture, str]], str]:
         """Each picture in base64, and the result's text with a word on any that is left out."""
         if message.pictures and self.facts.pictures is False:
             return [], f"{message.content}\n[The picture was left out: this model cannot see pictures.]"

@@ -72,12 +72,12 @@ class Encoder(base.Encoder):
         encoded: list[Json] = []
         parts: list[Json] = []
         for message in messages:
+            pictures, text = self.pictures(message, request)
             if isinstance(message, UserMessage):
-                parts.append({"type": "text", "text": message.text})
+                parts.append({"type": "text", "text": text})
             else:
-                pictures, text = self.pictures(message, request)
                 encoded.append({"role": "tool", "tool_call_id": self.call_id(message.call), "content": text})
-                parts += [{"type": "image_url", "image_url": {"url": base.data_url(*one)}} for one in pictures]
+            parts += [{"type": "image_url", "image_url": {"url": base.data_url(*one)}} for one in pictures]
         if parts:
             plain = all(part["type"] == "text" for part in parts)
             encoded.append({"role": "user", "content": "\n\n".join(part["text"] for part in parts) if plain else parts})

@@ -66,12 +66,12 @@ class Encoder(base.Encoder):
     def inputs(self, messages: base.Inputs, request: Request) -> list[Json]:
         blocks: list[Json] = []
         for message in messages:
-            if isinstance(message, UserMessage):
-                blocks.append({"type": "text", "text": message.text})
-                continue
             pictures, text = self.pictures(message, request)
             sources = [{"type": "base64", "media_type": one.media_type, "data": data} for one, data in pictures]
             content = [{"type": "text", "text": text}, *({"type": "image", "source": source} for source in sources)]
+            if isinstance(message, UserMessage):
+                blocks += content
+                continue
             result = {"type": "tool_result", "tool_use_id": self.call_id(message.call), "content": content}
             blocks.append(result | {"is_error": True} if message.failed else result)
         return [{"role": "user", "content": blocks}] if blocks else []

@@ -42,14 +42,11 @@ class Encoder(base.Encoder):
     def inputs(self, messages: base.Inputs, request: Request) -> list[Json]:
         encoded: list[Json] = []
         for message in messages:
-            if isinstance(message, UserMessage):
-                encoded.append({"role": "user", "content": message.text})
-                continue
             pictures, text = self.pictures(message, request)
-            result = {"role": "tool", "tool_name": message.call.name, "tool_call_id": self.call_id(message.call)}
-            encoded.append(
-                result | {"content": text} | ({"images": [data for _, data in pictures]} if pictures else {})
-            )
+            one: Json = {"role": "user", "content": text}
+            if not isinstance(message, UserMessage):
+                one |= {"role": "tool", "tool_name": message.call.name, "tool_call_id": self.call_id(message.call)}
+            encoded.append(one | {"images": [data for _, data in pictures]} if pictures else one)
         return encoded
 
 

@@ -50,12 +50,12 @@ class Encoder(base.Encoder):
     def inputs(self, messages: base.Inputs, request: Request) -> list[Json]:
         items: list[Json] = []
         for message in messages:
-            if isinstance(message, UserMessage):
-                items.append({"role": "user", "content": message.text})
-                continue
             pictures, text = self.pictures(message, request)
             images = [{"type": "input_image", "image_url": base.data_url(*one), "detail": "auto"} for one in pictures]
             output = [{"type": "input_text", "text": text}, *images] if images else text
+            if isinstance(message, UserMessage):
+                items.append({"role": "user", "content": output})
+                continue
             items.append({"type": "function_call_output", "call_id": self.call_id(message.call), "output": output})
         return items
 

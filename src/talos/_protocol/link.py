@@ -1,0 +1,65 @@
+"""What passes between a screen and a session besides commands and events: one JSON object a line."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from talos._protocol.commands import Command
+from talos._protocol.effects import Mode
+from talos._protocol.events import Delta, Event, Status, Todo
+
+MAX_LINE_BYTES = 64_000_000
+
+
+class Sent(Struct):
+    """From a screen. The answer carries the same number."""
+
+    number: int
+    command: Command
+
+
+class _Live(Struct, omit_defaults=True, tag_field="type", tag=str.lower):
+    pass
+
+
+class Told(_Live):
+    """The answer to a command."""
+
+    text: str = ""
+    number: int = 0
+    failure: int = 0  # The exit status that it would have, if `text` is an error.
+    session: str | None = None  # The screen should go to this session, or to a new one if it is empty.
+    draft: str = ""  # For the user to edit and send.
+    diff: bool = False
+
+
+class Glance(_Live):
+    """Where the session stands now. The first one ends the events that a new viewer had missed."""
+
+    session: str
+    cwd: str
+    model: str
+    mode: Mode
+    effort: str
+    tokens: int
+    window: int
+    price: str
+    busy: bool
+    viewers: int
+    private: bool
+    todo: list[Todo]
+    queue: list[str]
+    commands: dict[str, str] = {}  # noqa: RUF012 - msgspec copies it. The slash commands, in the first one only.
+
+
+class Reported(_Live):
+    """Follows each `RunEnded`."""
+
+    status: Status
+    error: str | None
+    verified: str
+    text: str
+
+
+News = Event | Delta | Told | Glance | Reported
+NEWS: Any = News

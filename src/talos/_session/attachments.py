@@ -1,0 +1,62 @@
+"""What a prompt brings along: `@file` mentions, and pictures by path or from the clipboard."""
+
+import io
+import os
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from talos._base.errors import UsageError
+from talos._base.threads import in_thread
+from talos._gate.places import Places
+from talos._protocol.messages import Picture
+from talos._protocol.tool import ToolError
+from talos._tools import documents
+from talos._tools.base import Workspace
+from talos._tools.read import Read
+
+MAX_ATTACHMENTS = 20
+_TOKEN = re.compile(r"""(?<!\S)(@?)(?:"([^"\n]+)"|'([^'\n]+)'|((?:\\.|\S)+))""")
+_PICTURE = re.compile(r"\.(png|jpe?g|gif|webp|bmp|tiff?)$", re.I)
+
+
+class Attached(NamedTuple):
+    pictures: tuple[Picture, ...] = ()
+    notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    foreign: str = ""
+
+
+async def attach(text: str, pasted: Sequence[bytes], workspace: Workspace, places: Places) -> Attached:
+    pictures, notes, warnings, foreign = list[Picture](), list[str](), list[str](), ""
+    for data in pasted:
+        try:
+            fitted = await in_thread(lambda data=data: documents.fit_picture(io.BytesIO(data)))  # type: ignore[misc]
+        except ToolError as error:
+            raise UsageError(str(error)) from None
+        pictures.append(Picture(workspace.blobs.put(fitted.data), fitted.media_type))
+    # Only the user's own typing can name a file, and not what was piped in.
+    for name in _named(text.partition("\n<stdin>\n")[0], workspace)[:MAX_ATTACHMENTS]:
+        if why := places.closed(path := workspace.real(name)) or (places.secret(path) and "it may hold secrets"):
+            warnings.append(f"{name} was not attached: {why}.")
+            continue
+        try:
+            result = await (await Read(workspace).prepare(Read.arguments(name))).run()
+        except (ToolError, OSError) as error:
+            warnings.append(f"{name} was not attached: {error}")
+        else:
+            pictures += result.pictures
+            notes += [f"The user attached {name}:\n{result.text}"] * (not result.pictures)
+            foreign = foreign or result.foreign
+    return Attached(tuple(pictures), tuple(notes), tuple(warnings), foreign)
+
+
+def _named(text: str, workspace: Workspace) -> list[str]:
+    names = []
+    for token in _TOKEN.finditer(text[:100_000]):
+        whole = token[2] or token[3] or re.sub(r"\\(.)", r"\1", token[4])
+        for name in (whole, whole.rstrip(".,;:!?)")):
+            if (token[1] or _PICTURE.search(name)) and name and "\0" not in name and os.path.exists(workspace.real(name)):
+                names.append(name)
+                break
+    return list(dict.fromkeys(names))

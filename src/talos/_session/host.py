@@ -1,0 +1,47 @@
+"""The process of a session that can outlast its screen. Its first viewer is the socket on its stdin."""
+
+import asyncio
+import os
+import signal
+import socket
+import sys
+
+from talos._base import jsonl
+from talos._base.errors import TalosError
+from talos._home.crash import crash_line
+from talos._home.folder import Home
+from talos._home.settings import Settings
+from talos._protocol.link import MAX_LINE_BYTES, Told
+from talos._session.opening import open_session
+from talos._session.serving import Serving
+from talos._session.wishes import Wishes
+
+
+async def _host(first: socket.socket, home: Home, wishes: Wishes) -> None:
+    serving = None
+    try:
+        session = await open_session(home, Settings.load(home), wishes)
+        serving = Serving(session)
+        await session.start()
+    except Exception as error:
+        known = isinstance(error, TalosError)
+        first.sendall(jsonl.line(Told(str(error) if known else crash_line(home, error), failure=getattr(error, "exit_status", 1))))
+    else:
+        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, serving.over.set)
+        viewer = asyncio.create_task(serving.serve(*await asyncio.open_unix_connection(sock=first, limit=MAX_LINE_BYTES)))
+        await serving.listen()
+        await serving.over.wait()
+        del viewer
+    finally:
+        if serving:
+            await serving.close()
+
+
+def main(home: str, wishes: str) -> None:
+    first = socket.socket(fileno=os.dup(0))
+    os.dup2(1, 0)
+    asyncio.run(_host(first, Home(home), jsonl.Reader[Wishes](Wishes).read(wishes)))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,142 @@
+"""Serves a session to any number of viewers."""
+
+import asyncio
+import contextlib
+import os
+from collections.abc import Sequence
+
+from talos._agent.report import render, report_of
+from talos._agent.spending import Spending
+from talos._base import jsonl
+from talos._base.errors import TalosError
+from talos._home.crash import crash_line
+from talos._protocol import commands as c
+from talos._protocol import events as e
+from talos._protocol.link import MAX_LINE_BYTES, Glance, News, Reported, Sent, Told
+from talos._protocol.state import last_run, standing
+from talos._session import slash, sockets
+from talos._session.session import Session
+
+RUNS_REPLAYED = 20
+_BEHIND_BYTES = 200_000_000  # A viewer that has stopped reading is dropped before it costs more.
+
+
+class Serving:
+    def __init__(self, session: Session) -> None:
+        self._session, self._journal = session, session.journal
+        self._viewers: set[asyncio.StreamWriter] = set()
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._server: asyncio.Server | None = None
+        self._spending = Spending(session.journal.events)
+        self._last: asyncio.StreamWriter | None = None
+        self._glance_due = self._stopping = False
+        self.over = asyncio.Event()  # Nobody is watching, and nothing is left to do.
+        self._journal.watch(self._pass_on, self._journal.events[-1].seq)
+        session.on_rest = self._soon
+
+    async def listen(self) -> None:
+        if not self._session.records.private:
+            with contextlib.suppress(OSError, TalosError):  # The session still works, though nobody can join it.
+                listener = sockets.listen(self._session.records.home, self._session.records.id)
+                self._server = await asyncio.start_unix_server(self.serve, sock=listener, limit=MAX_LINE_BYTES)
+
+    async def serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self._viewers.add(writer)
+        if self._last:
+            self._last.close()
+        glance = self._glance()
+        glance.commands = slash.SUMMARIES
+        writer.write(b"".join(map(jsonl.line, [*self._missed(), glance])))
+        self._soon()
+        sent = jsonl.Reader[Sent](Sent)
+        try:
+            with contextlib.suppress(ValueError, OSError, asyncio.CancelledError):
+                while line := await reader.readline():
+                    self._tasks.add(task := asyncio.create_task(self._answer(sent.read(line), writer)))
+                    task.add_done_callback(self._done)
+        finally:
+            self._viewers.discard(writer)
+            self._stopping |= self._session.records.private
+            self._soon()
+            if (self._viewers or self._session.busy) and not self._stopping:
+                writer.close()
+            else:  # The last to leave waits for the end, so that the session is free when it returns.
+                self._last = writer
+
+    async def close(self) -> None:
+        if self._server:
+            self._server.close()
+            with contextlib.suppress(OSError):
+                os.unlink(sockets.path_of(self._session.records.home, self._session.records.id))
+        await self._session.close()
+        for writer in [*self._viewers, *filter(None, [self._last])]:
+            with contextlib.suppress(OSError, TimeoutError):
+                await asyncio.wait_for(writer.drain(), 1)
+            writer.close()
+
+    def _done(self, task: asyncio.Task[None]) -> None:
+        self._tasks.discard(task)
+        self._soon()
+
+    async def _answer(self, sent: Sent, writer: asyncio.StreamWriter) -> None:
+        self._stopping |= isinstance(sent.command, c.Stop)
+        try:
+            told = await self._session.send(sent.command)
+        except TalosError as error:
+            told = Told(str(error), failure=error.exit_status)
+        except Exception as error:
+            told = Told(crash_line(self._session.records.objects.home, error, self._journal.mask), failure=1)
+        told.number = sent.number
+        if not writer.is_closing():
+            writer.write(jsonl.line(self._glance()) + jsonl.line(told))
+
+    def _missed(self) -> list[News]:
+        events = standing(self._journal.events)
+        starts = [index for index, event in enumerate(events) if isinstance(event, e.RunStarted)]
+        news: list[News] = []
+        start = first = starts[-RUNS_REPLAYED] if len(starts) > RUNS_REPLAYED else 0
+        for index, event in enumerate(events[first:], first):
+            start = index if isinstance(event, e.RunStarted) else start
+            news += [event, self._reported(events[start : index + 1])] if isinstance(event, e.RunEnded) else [event]
+        return news
+
+    def _reported(self, run: Sequence[e.Event]) -> Reported:
+        report = report_of(run, self._session.records.id, self._session.records.root)
+        return Reported(report.status, report.error, report.verified, render(report, brief=True))
+
+    def _pass_on(self, event: e.Event | e.Delta) -> None:
+        if self._viewers:
+            self._to_all(event)
+            if isinstance(event, e.RunEnded):
+                self._to_all(self._reported(last_run(self._journal.events)))
+            if not isinstance(event, e.Delta):
+                self._soon()
+
+    def _to_all(self, news: News) -> None:
+        line = jsonl.line(news)
+        for writer in self._viewers:
+            if writer.transport.get_write_buffer_size() > _BEHIND_BYTES:
+                writer.transport.abort()
+            elif not writer.is_closing():
+                writer.write(line)
+
+    def _soon(self) -> None:
+        if not self._glance_due:
+            self._glance_due = True
+            asyncio.get_running_loop().call_later(0.005, self._look_round)
+
+    def _look_round(self) -> None:
+        self._glance_due = False
+        if self._viewers:
+            self._to_all(self._glance())
+        if self._stopping or not (self._viewers or self._tasks or self._session.busy):
+            self.over.set()
+
+    def _glance(self) -> Glance:
+        session, state, history = self._session, self._journal.state, self._session.history
+        price = self._spending.update().price if self._spending.update().billing else ""
+        tokens = int(history.tokens() * history.scale)
+        return Glance(
+            session.records.id, session.records.cwd, session.model.name, state.mode, state.effort or "default", tokens,
+            session.window(), price, session.busy, len(self._viewers), session.records.private, state.todo, state.queue,
+        )  # fmt: skip
