@@ -1,0 +1,1 @@
+"""Confines commands. docs/sandbox.md says what each kind stops."""
