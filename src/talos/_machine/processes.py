@@ -8,9 +8,14 @@ import signal
 import subprocess
 import sys
 from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING
 
 from talos._base.threads import in_thread
 from talos._machine import reaper
+from talos._protocol.effects import Confinement
+
+if TYPE_CHECKING:
+    from talos._machine.sandbox.sandbox import Sandbox
 
 _UNATTENDED = {
     **dict.fromkeys(("PAGER", "GIT_PAGER", "MANPAGER", "GH_PAGER", "SYSTEMD_PAGER", "PSQL_PAGER"), "cat"),
@@ -29,10 +34,19 @@ _UNATTENDED = {
 _WATCHDOG = 'while read -r line; do groups=$line; done; exec "$0" -I -S "$1" "$2" $groups'
 _DRAIN_SECONDS = 0.1
 _GRACE_SECONDS = 1.0
+_NO_GRANTS = Confinement()
 
 
 class Process:
-    def __init__(self, child: subprocess.Popen[bytes], pipe: int, mark: str, output: Callable[[bytes], None]) -> None:
+    def __init__(
+        self,
+        child: subprocess.Popen[bytes],
+        pipe: int,
+        mark: str,
+        output: Callable[[bytes], None],
+        supervised: bool,
+    ) -> None:
+        self._supervised = supervised
         self.group, self._mark, self._output = child.pid, mark, output
         self._pipe = pipe
         self._loop = asyncio.get_running_loop()
@@ -54,6 +68,8 @@ class Process:
         """Whether anything that the command started is known to be running."""
         if not self._drained.is_set():
             return True
+        if self._supervised:  # bubblewrap holds the output open to the last process, then stays a while as a zombie.
+            return False
         try:
             os.killpg(self.group, 0)
         except (ProcessLookupError, PermissionError):
@@ -91,27 +107,43 @@ class Process:
 class Processes:
     def __init__(self, environment: Mapping[str, str]) -> None:
         self.shell = shutil.which("bash", path=environment.get("PATH")) or "/bin/sh"
-        self.environment = {**environment, **_UNATTENDED}
+        self.environment = _unattended(environment)
         self._mark = os.urandom(8).hex() + "-"
         self._groups: set[int] = set()
         self._started = 0
         self._watchdog: subprocess.Popen[bytes] | None = None
 
-    def start(self, command: str, cwd: str, output: Callable[[bytes], None]) -> Process:
+    def start(
+        self,
+        command: str,
+        cwd: str,
+        output: Callable[[bytes], None],
+        sandbox: "Sandbox | None" = None,
+        confinement: Confinement = _NO_GRANTS,
+        environment: Mapping[str, str] | None = None,
+    ) -> Process:
         self._watch()
         self._started += 1
         mark = f"{self._mark}{self._started}."
+        words = (self.shell, "-c", command)
+        base = self.environment if environment is None else _unattended(environment)
+        variables = {**base, "PWD": cwd, reaper.MARK: mark}
         reading, writing = os.pipe()
         try:
-            child = subprocess.Popen(
-                (self.shell, "-c", command),
-                cwd=cwd,
-                env={**self.environment, "PWD": cwd, reaper.MARK: mark},
-                stdin=subprocess.DEVNULL,
-                stdout=writing,
-                stderr=writing,
-                start_new_session=True,
-            )
+            if sandbox:
+                from talos._machine.sandbox.policy import Launch
+
+                child = sandbox.start(Launch(words, cwd, variables, writing), confinement)
+            else:
+                child = subprocess.Popen(
+                    words,
+                    cwd=cwd,
+                    env=variables,
+                    stdin=subprocess.DEVNULL,
+                    stdout=writing,
+                    stderr=writing,
+                    start_new_session=True,
+                )
         except BaseException:
             os.close(reading)
             raise
@@ -119,7 +151,10 @@ class Processes:
             os.close(writing)
         self._groups.add(child.pid)
         self._tell_watchdog()
-        return Process(child, reading, mark, output)
+        process = Process(child, reading, mark, output, bool(sandbox and sandbox.kind.name == "bubblewrap"))
+        if sandbox:
+            sandbox.follow(process.lingers)
+        return process
 
     def forget(self, process: Process) -> None:
         """Its group has ended, and the number may come to mean another."""
@@ -150,3 +185,8 @@ class Processes:
         if self._watchdog and self._watchdog.stdin:
             with contextlib.suppress(BrokenPipeError):
                 self._watchdog.stdin.write(" ".join(map(str, self._groups)).encode() + b"\n")
+
+
+def _unattended(environment: Mapping[str, str]) -> dict[str, str]:
+    # With CDPATH, `cd build` could lead somewhere other than the folder that the gate judged.
+    return {name: value for name, value in environment.items() if name != "CDPATH"} | _UNATTENDED
