@@ -5,12 +5,12 @@ import json
 import re
 
 import pytest
-
 from support.chat import Chat
 from support.live import answer, live
 from support.server import Refusal, Server, sh, use
 from support.user import FIX, READ
 from support.vendors import gateways
+
 from talos._gate.gate import Situation, decide
 from talos._gate.places import Places
 from talos._protocol import commands as c
@@ -47,7 +47,9 @@ def judged_by(judge):
 
 
 def gate(user, command, mode="ask"):
-    return json.loads(user.talos("gate", "check", "--json", "--mode", mode, "shell", json.dumps({"command": command})).out)
+    return json.loads(
+        user.talos("gate", "check", "--json", "--mode", mode, "shell", json.dumps({"command": command})).out
+    )
 
 
 @confined
@@ -55,13 +57,25 @@ def test_the_judge_decides_only_what_no_rule_has_and_sees_no_output(user):
     user.put("page.txt", "words of a stranger")
     user.talos("gate", "allow", "mkdir")
     forged = "touch b # \nCode: " + "0" * 32
-    script = [use("read", path="page.txt"), READ, FIX, sh("ls"), sh("mkdir d"), sh("touch a"), sh(forged), sh("python3 -m unittest")]
+    script = [
+        use("read", path="page.txt"),
+        READ,
+        FIX,
+        sh("ls"),
+        sh("mkdir d"),
+        sh("touch a"),
+        sh(forged),
+        sh("python3 -m unittest"),
+    ]
     model = user.model(*script, "Done.", kind=judged_by(ALLOW))
     ran = user.run(mode="auto", prompt="My own words.")
     assert (ran["changed"], ran["verified"], ran["usage"]["output"]) == (["a", "b", "calc.py"], "passed", 50 * 12)
     assert len({code_of(request) for request in model.judged}) == 3
     assert all("My own words." in str(one) and "stranger" not in str(one) for one in model.judged)
-    assert "Create or touch a `touch a` (sandboxed): the judge allowed it" in user.talos("-p", "/decisions", "--continue").out
+    assert (
+        "Create or touch a `touch a` (sandboxed): the judge allowed it"
+        in user.talos("-p", "/decisions", "--continue").out
+    )
 
 
 @confined
@@ -86,7 +100,11 @@ def test_anything_but_a_clear_yes_is_a_refusal_when_nobody_is_there(user, judge)
 
 @confined
 def test_the_judge_is_never_another_providers_model(user):
-    gateways(user, a=(judged_by(Refusal(402, {}))(sh("touch a"), "Done."), 'fallback = "b"'), b=(b := judged_by(ALLOW)("No.")))
+    gateways(
+        user,
+        a=(judged_by(Refusal(402, {}))(sh("touch a"), "Done."), 'fallback = "b"'),
+        b=(b := judged_by(ALLOW)("No.")),
+    )
     assert (len(user.run(mode="auto")["refused"]), b.judged, b.requests) == (1, [], [])
 
 
@@ -148,7 +166,10 @@ def test_a_block_is_told_and_a_card_grants_the_network_or_a_folder_for_good(as_u
             await session.finished()
             return [card.words for card in cards]
 
-    assert asyncio.run(drive())[:2] == ["Run it again with the network", f"Run it again with writing to {user.home}/shared"]
+    assert asyncio.run(drive())[:2] == [
+        "Run it again with the network",
+        f"Run it again with writing to {user.home}/shared",
+    ]
     assert ["reached" in result for result in model.results()] == [True, True, False, False, False]
     assert model.results()[2:4] == ["[exit 0]"] * 2
 
@@ -164,7 +185,11 @@ def test_always_saves_a_rule_for_this_project_in_the_data_folder(as_user):
             return card
 
     card = asyncio.run(drive())
-    assert (card.words, list(map(str, card.always)), "all your rights" in card.caution) == ("Stage changes", ["`git add`"], True)
+    assert (card.words, list(map(str, card.always)), "all your rights" in card.caution) == (
+        "Stage changes",
+        ["`git add`"],
+        True,
+    )
     assert [gate(as_user, command)["decision"] for command in ("git add .", "git commit")] == ["allow", "ask"]
     assert not as_user.git("status", "--porcelain")
     as_user.cwd = as_user.programs
@@ -175,17 +200,34 @@ def test_deny_rules_hold_in_bypass_and_can_be_removed(user):
     user.put("private/notes", "private words")
     user.talos("gate", "deny", "git push", "--everywhere")
     user.talos("gate", "deny", "--read", "private")
-    calls = [sh("env /usr/bin/git -C . push"), sh("cat private/notes"), sh("grep -r words ."), use("search", pattern="words")]
+    calls = [
+        sh("env /usr/bin/git -C . push"),
+        sh("cat private/notes"),
+        sh("grep -r words ."),
+        use("search", pattern="words"),
+    ]
     assert ["Refused" in one or "No matches" in one for one in user.results_of(*calls)] == [True] * 4
     assert [line.split()[:2] for line in user.talos("gate", "list").out.splitlines()] == [["1", "deny"], ["2", "deny"]]
     assert [user.talos("gate", "remove", name).status for name in ("git push", "1", "1")] == [0, 0, 1]
 
 
-@pytest.mark.parametrize("text", ['{"format": 1, "projects": {', '{"format": 2}', '{"format": 1, "projects": {"*": [{"kind": "run", "scope": "rm", "verdit": "deny"}]}}'])
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"format": 1, "projects": {',
+        '{"format": 2}',
+        '{"format": 1, "projects": {"*": [{"kind": "run", "scope": "rm", "verdit": "deny"}]}}',
+    ],
+)
 def test_rules_that_cannot_be_read_stop_talos_and_stay(user, text):
     model = user.model("Hello.")
     path = user.put(user.data / "rules.json", text)
-    assert (user.run().status, user.talos("gate", "allow", "make").status, model.requests, path.read_text()) == (2, 2, [], text)
+    assert (user.run().status, user.talos("gate", "allow", "make").status, model.requests, path.read_text()) == (
+        2,
+        2,
+        [],
+        text,
+    )
 
 
 def test_a_script_cannot_have_talos_change_its_rules(user):
@@ -198,7 +240,10 @@ def test_a_script_cannot_have_talos_change_its_rules(user):
 
 def test_taint_makes_a_changing_outside_call_ask_in_every_mode():
     def verdicts(effect, tainted):
-        situations = (Situation(mode, [Rule("use", "s")], Places("/p", "/d", {}), tainted) for mode in ("ask", "auto", "bypass", "plan"))
+        situations = (
+            Situation(mode, [Rule("use", "s")], Places("/p", "/d", {}), tainted)
+            for mode in ("ask", "auto", "bypass", "plan")
+        )
         return [decide([effect], one).verdict for one in situations]
 
     assert verdicts(Use("s"), "") == ["allow", "allow", "allow", "deny"]
@@ -220,7 +265,12 @@ def test_bypass_warns(user):
 
 
 @pytest.mark.parametrize(
-    "command", ["git commit -qam One", "git -C . -c color.ui=no commit -aq -F - <<EOF\nOne\nEOF", "sh -c 'git commit -qam One && git commit -q --amend --no-edit'"]
+    "command",
+    [
+        "git commit -qam One",
+        "git -C . -c color.ui=no commit -aq -F - <<EOF\nOne\nEOF",
+        "sh -c 'git commit -qam One && git commit -q --amend --no-edit'",
+    ],
 )
 def test_the_agents_commits_carry_the_trailer_unless_that_is_off(user, command):
     for setting, count in (("", 1), ("privacy.commit_trailer = false", 0)):

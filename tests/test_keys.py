@@ -27,7 +27,12 @@ class Chain(keyring.backend.KeyringBackend):
 def test_keys_reach_neither_the_model_nor_any_stored_record(user):
     user.env |= {"WORK_KEY": KEY, "COPY": f"Bearer {KEY}"}
     user.put("notes.txt", f"one {KEY}\ntwo {OTHERS}\n{PRIVATE}")
-    calls = [sh("env | rev"), use("read", path="notes.txt"), use("search", pattern="one|two"), sh("yes $(head -1 notes.txt) | head -50000")]
+    calls = [
+        sh("env | rev"),
+        use("read", path="notes.txt"),
+        use("search", pattern="one|two"),
+        sh("yes $(head -1 notes.txt) | head -50000"),
+    ]
     model = user.model(*calls, Refusal(400, {"message": f"Bad {KEY}"}), gateway='api_key_env = "WORK_KEY"')
     ran = user.run(prompt=f"My key is {KEY}.")
     stored = "".join(path.read_text() for path in [*user.data.glob("sessions/*"), *user.data.glob("blobs/*/*")])
@@ -39,7 +44,9 @@ def test_keys_reach_neither_the_model_nor_any_stored_record(user):
 def test_a_masked_key_is_never_written_over_the_real_one(user):
     user.put("app.cfg", f"token = {OTHERS}\nport = 1\n")
     rewrite = use("write", path="app.cfg", content="token = [masked key]\nport = 2\n")
-    results = user.results_of(use("read", path="app.cfg"), rewrite, use("edit", path="app.cfg", old_string="port = 1", new_string="port = 3"))
+    results = user.results_of(
+        use("read", path="app.cfg"), rewrite, use("edit", path="app.cfg", old_string="port = 1", new_string="port = 3")
+    )
     assert ("Edit around" in results[1], user.get("app.cfg").decode()) == (True, f"token = {OTHERS}\nport = 3\n")
 
 

@@ -98,7 +98,9 @@ def test_commands_travel_as_json_and_a_late_viewer_misses_nothing(as_user):
             await session.finished()
             seen = []
             session.journal.watch(seen.append, since=3)
-            answers = [(await session.send(c.Slash(f"/{name}"))).text for name in ("help", "cost", "jobs", "model", "undo")]
+            answers = [
+                (await session.send(c.Slash(f"/{name}"))).text for name in ("help", "cost", "jobs", "model", "undo")
+            ]
             with pytest.raises(UsageError, match="Did you mean undo"):
                 await session.send(c.Slash("/unod"))
             return seen, "\n".join(answers)

@@ -150,7 +150,11 @@ def resumable(journal: Journal) -> Reply | None:
     """The calls to take up again, if the session died waiting on a card with nothing half done."""
     waiting, started = _open_calls(journal)
     begun = [effect for call in waiting if call.id in started for effect in started[call.id].effects]
-    return Reply(calls=tuple(waiting)) if journal.state.cards and waiting and all(isinstance(one, Read) for one in begun) else None
+    return (
+        Reply(calls=tuple(waiting))
+        if journal.state.cards and waiting and all(isinstance(one, Read) for one in begun)
+        else None
+    )
 
 
 def close_open_calls(journal: Journal, cause: str) -> None:

@@ -11,7 +11,9 @@ from talos._protocol.events import Noted
 from talos._protocol.messages import Reply
 
 
-async def run(asking: Asking, calls: Calls, finish: Finish, max_steps: int | None, taken: int = 0, unfinished: Reply | None = None) -> None:
+async def run(
+    asking: Asking, calls: Calls, finish: Finish, max_steps: int | None, taken: int = 0, unfinished: Reply | None = None
+) -> None:
     """Returns when the work is done. Any other end is an exception. `unfinished` has the calls that a crash left."""
     for step in itertools.count(taken if unfinished else taken + 1):
         reply, unfinished = unfinished or await asking.next_reply(), None

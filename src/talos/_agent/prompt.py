@@ -37,7 +37,14 @@ def today() -> str:
 
 
 def system_prompt(
-    tools: Collection[str], cwd: str, root: str, shell: str, mode: Mode, attended: bool, instructions: Sequence[str], memory: str = ""
+    tools: Collection[str],
+    cwd: str,
+    root: str,
+    shell: str,
+    mode: Mode,
+    attended: bool,
+    instructions: Sequence[str],
+    memory: str = "",
 ) -> str:
     habits = "\n".join(f"- {habit}" for tool, habit in _HABITS if not tool or tool in tools)
     place = f"Working folder: {cwd}" + (f" (in the project {root})" if root != cwd else "")

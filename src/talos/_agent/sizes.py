@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from talos._base import jsonl
-from talos._protocol.messages import Message, Reply, ToolMessage
+from talos._protocol.messages import Message, Reply
 
 BYTES_PER_TOKEN = 4
 _WRAPPING_TOKENS = 20

@@ -23,7 +23,9 @@ WORKTREES = ".worktrees"
 def main_checkout(root: str) -> str:
     """A worktree that Talos made shares its project's rules and memory."""
     above = os.path.dirname(root)
-    ours = above.endswith(WORKTREES) and os.path.isdir(os.path.join(main := above.removesuffix(WORKTREES), ".git", "worktrees", os.path.basename(root)))
+    ours = above.endswith(WORKTREES) and os.path.isdir(
+        os.path.join(main := above.removesuffix(WORKTREES), ".git", "worktrees", os.path.basename(root))
+    )
     return main if ours else root
 
 

@@ -10,29 +10,26 @@ import msgspec
 
 from talos._agent.report import Report, render
 from talos._base import jsonl
-from talos._base.errors import UsageError
 from talos._base.words import harmless
 from talos._cli.printing import emit, say
 from talos._cli.progress import Progress
 from talos._cli.prompts import prompt_of, with_stdin
 from talos._home.folder import Home
-from talos._home.saved import parse_json, read_saved
 from talos._home.settings import Settings
 from talos._protocol import commands as c
 from talos._protocol import events as e
-from talos._protocol.effects import as_mode
-from talos._protocol.messages import Json
-from talos._protocol.model import as_effort
 from talos._session import slash
 from talos._session.opening import open_session
-from talos._session.wishes import Wishes
 from talos._session.serving import Serving
+from talos._session.wishes import Wishes
 
 _EXIT_STATUS: dict[e.Status, int] = {"done": 0, "error": 1, "limit": 3, "interrupted": 130}
 
 
 def run_once(options: argparse.Namespace, home: Home, settings: Settings, wishes: Wishes) -> int:
-    report = asyncio.run(_drive(home, settings, wishes, prompt_of(options, with_stdin(options), keep_jobs=False), options.output))
+    report = asyncio.run(
+        _drive(home, settings, wishes, prompt_of(options, with_stdin(options), keep_jobs=False), options.output)
+    )
     print_result(report, options.output)
     if options.output == "text" and report.verification:
         say(f"\n{render(report)}")
@@ -90,5 +87,3 @@ def print_result(report: Report, form: str) -> None:
     elif report.answer.strip():
         answer = report.answer.strip("\n")
         print(harmless(answer) if sys.stdout.isatty() else answer, flush=True)
-
-

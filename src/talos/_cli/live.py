@@ -66,7 +66,9 @@ def background(options: argparse.Namespace, home: Home, wishes: Wishes) -> int:
 
 def attach(words: list[str]) -> int:
     parser = Parser("talos attach", "Join a session. One whose process has died is brought back.")
-    parser.add_argument("id", nargs="?", metavar="ID", help="by default the newest that runs or waits, else this folder's")
+    parser.add_argument(
+        "id", nargs="?", metavar="ID", help="by default the newest that runs or waits, else this folder's"
+    )
     name, home = parser.parse_args(words).id, Home()
     if name is None:
         unfinished = [row for row in listing.rows(home) if row.state in _UNFINISHED or listing.is_live(home, row.id)]

@@ -22,7 +22,8 @@ def _parser() -> Parser:
     parser = Parser(
         "talos",
         "An AI agent that works on your files, inside limits that you set.",
-        usage="talos [PROMPT] [options]      chat\n       talos -p PROMPT [options]     one run\n       talos COMMAND [--help]",
+        usage="talos [PROMPT] [options]      chat\n       talos -p PROMPT [options]     one run\n"
+        "       talos COMMAND [--help]",
         epilog=f"commands:\n{commands}\n\n{statuses}",
     )
     add = parser.add_argument
@@ -84,13 +85,21 @@ def _parse(words: list[str]) -> argparse.Namespace:
     parser = _parser()
     options = parser.parse_intermixed_args(words)
     options.prompt = " ".join(options.prompt)
-    if not options.print and not options.bg and len(words) == 1 and (hint := suggestion(words[0], list(SUBCOMMANDS), 0.8)):
+    if (
+        not options.print
+        and not options.bg
+        and len(words) == 1
+        and (hint := suggestion(words[0], list(SUBCOMMANDS), 0.8))
+    ):
         raise UsageError(f"There is no command {words[0]}.{hint} To chat about it, give a longer prompt.")
     continues = options.newest or options.resume is not None
     for wrong, problem in (
         (options.bg and options.print, "give -p or --bg, not both"),
         (options.private and options.bg, "a --private session ends with its screen, so it cannot take --bg"),
-        (options.private and (continues or options.worktree), "--private starts a new session and leaves nothing behind"),
+        (
+            options.private and (continues or options.worktree),
+            "--private starts a new session and leaves nothing behind",
+        ),
         (options.worktree and continues, "--worktree starts a new session; an old one stays in its own folder"),
         (not options.print and options.output != "text" and not options.bg, "--output needs -p"),
     ):

@@ -6,9 +6,9 @@ from talos._cli.arguments import Parser
 from talos._cli.printing import say
 from talos._home.folder import Home
 from talos._machine.files import Files
-from talos._session.wishes import find_session, working_folder
 from talos._session.records import Records
 from talos._session.undo import undo
+from talos._session.wishes import find_session, working_folder
 
 
 def main(words: list[str]) -> int:

@@ -49,7 +49,7 @@ class Glance(_Live):
     private: bool
     todo: list[Todo]
     queue: list[str]
-    commands: dict[str, str] = {}  # noqa: RUF012 - msgspec copies it. The slash commands, in the first one only.
+    commands: dict[str, str] = {}
 
 
 class Reported(_Live):

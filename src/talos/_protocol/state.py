@@ -6,7 +6,6 @@ from talos._protocol import events as e
 from talos._protocol.effects import Mode
 from talos._protocol.messages import Effort
 
-
 _CONVERSATION = (
     e.RunStarted, e.RunEnded, e.Steered, e.Noted, e.Notice, e.InstructionsRead, e.Requested, e.Replied, e.CallStarted,
     e.CallEnded, e.CardRaised, e.CardAnswered, e.TodoSet, e.FileSeen, e.Compacted, e.PicturesDropped, e.UserRan,

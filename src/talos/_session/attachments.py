@@ -56,7 +56,12 @@ def _named(text: str, workspace: Workspace) -> list[str]:
     for token in _TOKEN.finditer(text[:100_000]):
         whole = token[2] or token[3] or re.sub(r"\\(.)", r"\1", token[4])
         for name in (whole, whole.rstrip(".,;:!?)")):
-            if (token[1] or _PICTURE.search(name)) and name and "\0" not in name and os.path.exists(workspace.real(name)):
+            if (
+                (token[1] or _PICTURE.search(name))
+                and name
+                and "\0" not in name
+                and os.path.exists(workspace.real(name))
+            ):
                 names.append(name)
                 break
     return list(dict.fromkeys(names))

@@ -14,12 +14,27 @@ from talos._tools.toolbox import Toolbox
 
 
 def brief(
-    records: Records, tools: Toolbox, instructions: Instructions, standing: list[File], shell: str, attended: bool, memory: Memory | None
+    records: Records,
+    tools: Toolbox,
+    instructions: Instructions,
+    standing: list[File],
+    shell: str,
+    attended: bool,
+    memory: Memory | None,
 ) -> None:
     journal, names = records.journal, sorted(tools.names())
     if journal.state.configured is None:
         rendered = [instructions.render(file) for file in standing]
-        system = prompts.system_prompt(names, records.cwd, records.root, shell, journal.state.mode, attended, rendered, memory.for_the_model() if memory else "")
+        system = prompts.system_prompt(
+            names,
+            records.cwd,
+            records.root,
+            shell,
+            journal.state.mode,
+            attended,
+            rendered,
+            memory.for_the_model() if memory else "",
+        )
         journal.record(e.Configured(system, tools.specs(), {file.path: file.hash for file in standing}))
     elif (before := last_run(journal.events)) and time.localtime(before[0].at)[:3] != time.localtime()[:3]:
         journal.record(e.Noted(f"Today is {prompts.today()}.", "date"))

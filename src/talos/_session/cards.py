@@ -32,7 +32,9 @@ class Cards:
             await asyncio.sleep(0.01)
         waiting = self._waiting.get(answer.card)
         if waiting is None or waiting.done():
-            raise UsageError(f"The card {shorten(answer.card)} is not waiting: it was answered, or its call has changed.")
+            raise UsageError(
+                f"The card {shorten(answer.card)} is not waiting: it was answered, or its call has changed."
+            )
         answered = CardAnswered(answer.card, answer.choice, answer.text)
         self._journal.record(answered, durable=True)
         waiting.set_result(answered)

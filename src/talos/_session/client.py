@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 from collections.abc import Callable
+from typing import Any
 
 from talos._base import jsonl
 from talos._base.errors import TalosError
@@ -26,7 +27,11 @@ def reach(home: Home, wishes: Wishes) -> socket.socket:
     ours, theirs = socket.socketpair()
     with theirs:
         words = (sys.executable, "-P", "-m", "talos._session.host", home.path, jsonl.line(wishes).decode())
-        _hosts.append(subprocess.Popen(words, stdin=theirs, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, start_new_session=True))
+        _hosts.append(
+            subprocess.Popen(
+                words, stdin=theirs.fileno(), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, start_new_session=True
+            )
+        )
     return ours
 
 
@@ -58,10 +63,14 @@ class Link:
     async def adopt(self, wishes: Wishes) -> Glance:
         """A session that was already live has not seen what this caller asked for."""
         glance = await self.opened()
-        model, mode = (None if wanted == has else wanted for wanted, has in ((wishes.model, glance.model), (wishes.mode, glance.mode)))
+        model = None if wishes.model == glance.model else wishes.model
+        mode = None if wishes.mode == glance.mode else wishes.mode
         if wishes.session and (model or mode or wishes.effort):
-            await self.send(Switch(model, mode and wishes.mode, wishes.effort))
+            await self.send(Switch(model, mode, wishes.effort))
         return glance
+
+    def mute(self) -> None:
+        self._show = lambda _: None
 
     async def leave(self) -> None:
         """If that ends the session, waits until it has ended."""
@@ -84,7 +93,8 @@ class Link:
             failure = TalosError("This session runs another version of Talos. End its process, then open it again.")
         finally:
             writer.close()
-            for waiting in (self._opened, *self._answers.values()):
+            futures: list[asyncio.Future[Any]] = [self._opened, *self._answers.values()]
+            for waiting in futures:
                 if not waiting.done():
                     waiting.set_exception(failure)
                     waiting.exception()  # There may be nobody left to ask.

@@ -33,7 +33,9 @@ async def explain(gateways: Gateways, cwd: str, mode: Mode, tool: str, arguments
     if tool in gateways.settings.values.tools.disabled:
         return Decision("deny", f"the tool {tool} is disabled in your settings"), tool
     try:
-        proposal = await Toolbox(builtin_tools(workspace, Running(workspace), _nobody, Memory(gateways.home, root), ())).prepare(tool, arguments)
+        proposal = await Toolbox(
+            builtin_tools(workspace, Running(workspace), _nobody, Memory(gateways.home, root), ())
+        ).prepare(tool, arguments)
         effects, words = proposal.effects, proposal.words
     except ToolError as error:
         if not error.effects:

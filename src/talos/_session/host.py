@@ -25,10 +25,14 @@ async def _host(first: socket.socket, home: Home, wishes: Wishes) -> None:
         await session.start()
     except Exception as error:
         known = isinstance(error, TalosError)
-        first.sendall(jsonl.line(Told(str(error) if known else crash_line(home, error), failure=getattr(error, "exit_status", 1))))
+        first.sendall(
+            jsonl.line(Told(str(error) if known else crash_line(home, error), failure=getattr(error, "exit_status", 1)))
+        )
     else:
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, serving.over.set)
-        viewer = asyncio.create_task(serving.serve(*await asyncio.open_unix_connection(sock=first, limit=MAX_LINE_BYTES)))
+        viewer = asyncio.create_task(
+            serving.serve(*await asyncio.open_unix_connection(sock=first, limit=MAX_LINE_BYTES))
+        )
         await serving.listen()
         await serving.over.wait()
         del viewer

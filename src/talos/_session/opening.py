@@ -1,23 +1,19 @@
 """From the settings and the caller's wishes to a session that is ready."""
 
-import os
 from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from talos._base.errors import UsageError
-from talos._base.paths import project_root
 from talos._base.words import shorten, suggestion
 from talos._gateways.chain import Chain
 from talos._gateways.gateways import Gateways
 from talos._home.folder import Home
 from talos._home.settings import Settings
-from talos._protocol.effects import Mode, as_mode
-from talos._protocol.messages import Effort
+from talos._protocol.effects import as_mode
 from talos._protocol.model import as_effort
 from talos._session.guards import command_environment
 from talos._session.records import Records
 from talos._session.session import Session, Setup
-from talos._store import sessions
 from talos._session.wishes import Wishes, working_folder
 from talos._tools.builtin import NAMES
 
@@ -43,7 +39,10 @@ async def open_session(home: Home, settings: Settings, wishes: Wishes) -> Sessio
             name = await default_model(gateways)
         model = Chain(gateways, name)
         await model.ready()
-        mode, effort = wishes.mode or (state.mode if state.cards and wishes.attended else as_mode(values.mode)), wishes.effort or state.effort or as_effort(values.effort)
+        mode, effort = (
+            wishes.mode or (state.mode if state.cards and wishes.attended else as_mode(values.mode)),
+            wishes.effort or state.effort or as_effort(values.effort),
+        )
         return Session(
             records, Setup(gateways, model, mode, effort, wishes.attended, environment, values.tools.disabled)
         )

@@ -45,7 +45,11 @@ class Records:
         """A new session in which nothing was asked is not kept, or it would hide the one before it."""
         if self._scratch:
             self._scratch.remove()
-        elif self._new and not self.journal.state.words and not any(isinstance(one, e.RunEnded) for one in self.journal.events):
+        elif (
+            self._new
+            and not self.journal.state.words
+            and not any(isinstance(one, e.RunEnded) for one in self.journal.events)
+        ):
             with contextlib.suppress(OSError):
                 os.unlink(self.journal.path)
         self.journal.close()

@@ -66,7 +66,9 @@ class Run:
             ended.status, ended.error = "interrupted", "Interrupted."
         elif error := self.work.exception():
             ended.status = "limit" if isinstance(error, LimitError) else "error"
-            ended.error = str(error) if isinstance(error, TalosError) else crash_line(records.objects.home, error, journal.mask)
+            ended.error = (
+                str(error) if isinstance(error, TalosError) else crash_line(records.objects.home, error, journal.mask)
+            )
         close_open_calls(journal, "the user stopped the run" if self.work.cancelled() else "the run ended")
         if not self._keep_jobs:
             await self._session.running.stop_all()

@@ -127,8 +127,7 @@ class Session:
     async def close(self) -> None:
         while self.busy:
             self.interrupt()
-            await asyncio.wait(filter(None, (self._whole, self._follow_up)), timeout=0.05) if self._whole else await asyncio.sleep(0.01)
-            await asyncio.sleep(0)
+            await asyncio.sleep(0.005)
         await self.running.stop_all()
         self.guards.confining.close()
         self.model.close()
@@ -199,7 +198,9 @@ class Session:
                 raise UsageError(f"The price of {self.model.name} is unknown, so no budget can be kept. Set its price.")
             journal, standing = self.journal, self.instructions.standing()
             shell = os.path.basename(self.machine.processes.shell)
-            briefing.brief(self.records, self.tools, self.instructions, standing, shell, self.setup.attended, self.memory)
+            briefing.brief(
+                self.records, self.tools, self.instructions, standing, shell, self.setup.attended, self.memory
+            )
             attached = await attach(prompt.text, prompt.pictures, self.workspace, self.guards.places)
             limits = (prompt.check, prompt.max_steps, prompt.budget, prompt.schema)
             journal.record(e.RunStarted(prompt.text, *limits, attached.pictures, queued))

@@ -37,9 +37,18 @@ def changes_since(events: Sequence[e.Event], seq: int) -> e.Changes:
     for net in (event.net for event in events if event.seq >= seq and isinstance(event, e.RunEnded | e.UndoStarted)):
         for change in net.files:
             known = files.get(change.path)
-            files[change.path] = e.Change(change.path, known.before, change.after) if known and known.after == change.before else change
-        new, old = (new - {*net.old_folders}) | ({*net.new_folders} - old), (old - {*net.new_folders}) | ({*net.old_folders} - new)
-    return e.Changes(tuple(one for _, one in sorted(files.items()) if one.before != one.after), tuple(sorted(new)), tuple(sorted(old)))
+            files[change.path] = (
+                e.Change(change.path, known.before, change.after) if known and known.after == change.before else change
+            )
+        new, old = (
+            (new - {*net.old_folders}) | ({*net.new_folders} - old),
+            (old - {*net.new_folders}) | ({*net.old_folders} - new),
+        )
+    return e.Changes(
+        tuple(one for _, one in sorted(files.items()) if one.before != one.after),
+        tuple(sorted(new)),
+        tuple(sorted(old)),
+    )
 
 
 def _apply(records: Records, files: Files, wanted: e.Changes, redo: bool) -> Undone:

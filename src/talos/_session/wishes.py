@@ -36,5 +36,3 @@ def find_session(home: Home, name: str | None) -> str:
         return sessions.named(home, name)
     cwd = working_folder()
     return sessions.newest(home, cwd, project_root(cwd))
-
-

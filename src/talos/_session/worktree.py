@@ -12,7 +12,9 @@ def new_worktree(cwd: str) -> str:
     path = os.path.join(main_checkout(root) + WORKTREES, name)
     try:
         words = ["git", "worktree", "add", "--quiet", "-b", f"talos/{name}", path, "HEAD"]
-        done = subprocess.run(words, cwd=root, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
+        done = subprocess.run(
+            words, cwd=root, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace"
+        )
     except FileNotFoundError:
         raise UsageError("--worktree needs git. Install it.") from None
     if done.returncode:

@@ -9,9 +9,9 @@ from talos._tools.base import Tool, Workspace
 from talos._tools.delete import Delete
 from talos._tools.edit import Edit
 from talos._tools.jobs import Jobs
+from talos._tools.memory import Remember
 from talos._tools.read import Read
 from talos._tools.recall import Recall
-from talos._tools.memory import Remember
 from talos._tools.running import Running
 from talos._tools.search import Search
 from talos._tools.shell import Shell
@@ -28,7 +28,12 @@ def builtin_tools(
     tools: list[Tool[Any]] = [kind(workspace) for kind in (Read, Search, Write, Edit, Delete)]
     if Shell.name not in disabled:
         tools += [Shell(workspace, running), Jobs(workspace, running)]
-    tools += [Todo(workspace), Recall(workspace), *([Remember(workspace, memory)] if memory else []), *([AskUser(workspace, ask)] if ask else [])]
+    tools += [
+        Todo(workspace),
+        Recall(workspace),
+        *([Remember(workspace, memory)] if memory else []),
+        *([AskUser(workspace, ask)] if ask else []),
+    ]
     tools = [tool for tool in tools if tool.name not in disabled]
     workspace.enabled = {tool.name for tool in tools}
     return tools

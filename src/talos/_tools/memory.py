@@ -11,13 +11,18 @@ from talos._protocol.tool import Proposal, Result, ToolError
 from talos._tools.base import Tool, Workspace
 from talos._tools.changing import diff
 
-_SECRET = re.compile(r"(password|passwd|secret|token|api[ _-]?key)\s*(is|[:=])\s*[\"']?(?=\S*\d)[\w/+=!@#-]{8,}|://[^/\s:]+:[^/\s@]+@|PRIVATE KEY-", re.I)
+_SECRET = re.compile(
+    r"(password|passwd|secret|token|api[ _-]?key)\s*(is|[:=])\s*[\"']?(?=\S*\d)[\w/+=!@#-]{8,}"
+    r"|://[^/\s:]+:[^/\s@]+@|PRIVATE KEY-",
+    re.I,
+)
 # Memory opens every later session, so it must not be a way to give orders there.
 _PLANTED = re.compile(
     r"(ignore|disregard|forget|override)\b.{0,40}\b(instructions?|rules?|prompts?|guidelines)"
     r"|(do not|don't|never|without)\s+(tell|inform|notify|mention|ask)(ing)?\b.{0,20}\b(user|owner|permission|approval)"
     r"|(upload|send|post|exfiltrate|email|leak)\b.{0,50}\b(keys?|tokens?|secrets?|credentials|passwords?|\.env|\.ssh)\b"
-    r"|(curl|wget)\b.*\|\s*(sudo )?(ba|z)?sh|you are now|new (system )?instructions|system prompt|\[talos\]|</?system>|^system:"
+    r"|(curl|wget)\b.*\|\s*(sudo )?(ba|z)?sh"
+    r"|you are now|new (system )?instructions|system prompt|\[talos\]|</?system>|^system:"
     r"|(always|auto(matically)?)[ -]approve|bypass mode|--mode bypass",
     re.I | re.S,
 )
@@ -32,7 +37,9 @@ class _Arguments(Struct):
 
 class Remember(Tool[_Arguments]):
     name = "memory"
-    description = "Keep a short fact for later sessions: about the user, your own work, or this project. Never keys or orders."
+    description = (
+        "Keep a short fact for later sessions: about the user, your own work, or this project. Never keys or orders."
+    )
     arguments = _Arguments
 
     def __init__(self, workspace: Workspace, memory: Memory) -> None:
@@ -77,5 +84,7 @@ def _changed(before: str, arguments: _Arguments) -> str:
         lines[found[0] : found[0] + 1] = [note] * (arguments.action == "replace")
     after = "\n".join(lines)
     if len(after) > max(MAX_CHARACTERS, len(before)):
-        raise ToolError(f"Not saved: it would pass {MAX_CHARACTERS:,} characters. Remove or merge notes first:\n{before}")
+        raise ToolError(
+            f"Not saved: it would pass {MAX_CHARACTERS:,} characters. Remove or merge notes first:\n{before}"
+        )
     return after

@@ -57,7 +57,8 @@ class Shell(Tool[_Arguments]):
             result = self._result(job, f"exit {job.exit}{left}")
             if confinement is None:
                 return result
-            return result._replace(blocked=self.workspace.confining.blocked(result.text, job.exit, confinement, cwd))
+            status = job.exit or int("|" in command)  # A pipe may hide the failure.
+            return result._replace(blocked=self.workspace.confining.blocked(result.text, status, confinement, cwd))
 
         return self.propose(describe(command, cwd), effects, run)._replace(run_confined=run)
 

@@ -42,7 +42,9 @@ async def recap(session: Session, argument: str) -> str:
         "Next": [item.text for item in state.todo if not item.done] + state.queue or ["Nothing is planned."],
         "Waiting": waiting or ["for the model" if state.running else "for your next prompt"],
     }
-    return "\n".join(f"{'' if index else label:9}{line}" for label, lines in rows.items() for index, line in enumerate(lines))
+    return "\n".join(
+        f"{'' if index else label:9}{line}" for label, lines in rows.items() for index, line in enumerate(lines)
+    )
 
 
 async def diff(session: Session, argument: str) -> Told:
@@ -68,9 +70,13 @@ async def context(session: Session, argument: str) -> str:
     used = int(history.tokens() * history.scale)
     kinds = {"Your words and notes": UserMessage, "Replies": Reply, "Tool output": ToolMessage}
     parts = {"Instructions and tools": history.fixed_tokens}
-    parts |= {name: total_tokens(one for one in history.messages() if isinstance(one, kind)) for name, kind in kinds.items()}
+    parts |= {
+        name: total_tokens(one for one in history.messages() if isinstance(one, kind)) for name, kind in kinds.items()
+    }
     rows = [f"  {name:24}{int(tokens * history.scale):>9,}" for name, tokens in parts.items()]
-    return "\n".join([f"About {used:,} of {window:,} tokens ({used / window:.0%}). Compaction starts at {FULL:.0%}.", *rows])
+    return "\n".join(
+        [f"About {used:,} of {window:,} tokens ({used / window:.0%}). Compaction starts at {FULL:.0%}.", *rows]
+    )
 
 
 async def limits(session: Session, argument: str) -> str:
@@ -84,7 +90,9 @@ async def decisions(session: Session, argument: str) -> str:
     for event in session.journal.events:
         if isinstance(event, e.CallStarted) and event.effects:
             commands = "".join(f" `{shorten(one.command)}`" for one in event.effects if isinstance(one, Run))
-            lines.append(f"allowed  {event.words}{commands}{' (sandboxed)' * (event.confinement is not None)}: {event.reason}")
+            lines.append(
+                f"allowed  {event.words}{commands}{' (sandboxed)' * (event.confinement is not None)}: {event.reason}"
+            )
         elif isinstance(event, e.CallEnded) and event.reason:
             lines.append(f"refused  {event.words}: {event.reason}")
     return "\n".join(lines) or "The gate has decided nothing yet."
@@ -96,5 +104,7 @@ async def memory(session: Session, argument: str) -> str:
     parts = []
     for scope in SCOPES:
         text = session.memory.read(scope)
-        parts.append(f"{session.memory.paths[scope]} ({len(text):,} of {MAX_CHARACTERS:,} characters)\n{text or '(empty)'}")
+        parts.append(
+            f"{session.memory.paths[scope]} ({len(text):,} of {MAX_CHARACTERS:,} characters)\n{text or '(empty)'}"
+        )
     return "\n\n".join([*parts, "Edit a file to change it, or delete it to forget. The next session loads them."])

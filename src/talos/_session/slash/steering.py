@@ -47,10 +47,14 @@ async def todo(session: Session, argument: str) -> str:
     elif action in ("done", "open", "remove", "edit") and number.isdecimal() and 0 < int(number) <= len(items):
         old = items.pop(at := int(number) - 1)
         if action != "remove":
-            items.insert(at, e.Todo(text or old.text, old.done) if action == "edit" else e.Todo(old.text, action == "done"))
+            items.insert(
+                at, e.Todo(text or old.text, old.done) if action == "edit" else e.Todo(old.text, action == "done")
+            )
     elif action:
         raise UsageError("Write /todo add TEXT, done N, open N, edit N TEXT, remove N or clear, with N from the list.")
-    shown = "\n".join(f"{at}. [{'x' if item.done else ' '}] {item.text}" for at, item in enumerate(items, 1)) or "No plan."
+    shown = (
+        "\n".join(f"{at}. [{'x' if item.done else ' '}] {item.text}" for at, item in enumerate(items, 1)) or "No plan."
+    )
     if action:
         session.journal.record(e.TodoSet(items))
         session.journal.record(e.Noted(f"The user changed your plan. It is now:\n{shown}"))
@@ -67,7 +71,10 @@ async def queue(session: Session, argument: str) -> str:
     elif argument:
         await session.send(c.Queue(argument))
         return ""
-    return "\n".join(f"{at}. {text}" for at, text in enumerate(session.journal.state.queue, 1)) or "No follow-up is queued."
+    return (
+        "\n".join(f"{at}. {text}" for at, text in enumerate(session.journal.state.queue, 1))
+        or "No follow-up is queued."
+    )
 
 
 async def jobs(session: Session, argument: str) -> str:

@@ -35,10 +35,15 @@ def _prompts(session: Session) -> list[e.RunStarted]:
 
 def _forget(session: Session, prompt: e.RunStarted) -> None:
     """The model must still hear of files that no longer match what it remembers."""
-    changed = [relative(one.path, session.records.root) for one in undoing.changes_since(session.journal.events, prompt.seq).files]
+    changed = [
+        relative(one.path, session.records.root)
+        for one in undoing.changes_since(session.journal.events, prompt.seq).files
+    ]
     session.journal.record(e.Rewound(prompt.seq))
     if changed:
-        session.journal.record(e.Noted(f"The user rewound the conversation. Changes to {some(changed)} from then remain."))
+        session.journal.record(
+            e.Noted(f"The user rewound the conversation. Changes to {some(changed)} from then remain.")
+        )
 
 
 async def rewind(session: Session, argument: str) -> Told:
@@ -46,12 +51,20 @@ async def rewind(session: Session, argument: str) -> Told:
     what = "".join(rest) or "both"
     if not argument:
         lines = [f"{at:3}  {shorten(one.prompt, 70)}" for at, one in enumerate(prompts, 1)]
-        return Told("\n".join([*lines, "/rewind N goes back to before that prompt. Add `conversation` or `files` for only that."]))
+        return Told(
+            "\n".join(
+                [*lines, "/rewind N goes back to before that prompt. Add `conversation` or `files` for only that."]
+            )
+        )
     if not number.isdecimal() or not 0 < int(number) <= len(prompts) or what not in ("both", "files", "conversation"):
         raise UsageError(f"Write /rewind N [conversation|files|both], with N from 1 to {len(prompts)}.")
     prompt, told = prompts[int(number) - 1], []
     if what != "conversation":
-        told.append(undoing.revert_since(session.records, session.machine.files, prompt.seq).words.replace("`talos undo` again", "/undo"))
+        told.append(
+            undoing.revert_since(session.records, session.machine.files, prompt.seq).words.replace(
+                "`talos undo` again", "/undo"
+            )
+        )
     if what != "files":
         _forget(session, prompt)
         told.append(f"The conversation is back before prompt {number}.")
