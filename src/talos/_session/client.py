@@ -29,7 +29,11 @@ def reach(home: Home, wishes: Wishes) -> socket.socket:
         words = (sys.executable, "-P", "-m", "talos._session.host", home.path, jsonl.line(wishes).decode())
         _hosts.append(
             subprocess.Popen(
-                words, stdin=theirs.fileno(), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, start_new_session=True
+                words,
+                stdin=theirs.fileno(),
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                start_new_session=True,
             )
         )
     return ours

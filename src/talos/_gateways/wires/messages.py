@@ -68,7 +68,10 @@ class Encoder(base.Encoder):
         for message in messages:
             pictures, text = self.pictures(message, request)
             sources = [{"type": "base64", "media_type": one.media_type, "data": data} for one, data in pictures]
-            content: list[Json] = [{"type": "text", "text": text}, *({"type": "image", "source": source} for source in sources)]
+            content: list[Json] = [
+                {"type": "text", "text": text},
+                *({"type": "image", "source": source} for source in sources),
+            ]
             if isinstance(message, UserMessage):
                 blocks += content
                 continue
