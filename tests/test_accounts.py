@@ -19,7 +19,7 @@ def test_a_spent_account_hands_over_to_the_next_with_its_provider_and_then_to_th
     ran = user.run()
     assert [len(server.requests) for server in (work, personal, spare, stranger)] == [2, 2, 2, 0]
     assert (ran["answer"], personal.requests[0]["model"], spare.requests[0]["model"]) == ("Done.", "m", "other")
-    assert ran.err.splitlines() == [
+    assert ran.err.splitlines()[1:] == [
         "The gateway work answered 429: Limit. Moving to personal/m.",
         "The gateway personal answered 429: Limit. Moving to spare/other.",
     ]

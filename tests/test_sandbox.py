@@ -266,7 +266,7 @@ def test_a_lingering_job_is_guarded_too(box, user):
         ("dial unix /run/x.sock: socket: operation not permitted", "a Unix socket"),
         ("FAILED test_a.py::test_b - assert 1 == 2", None),
         ("E   assert 'Network is unreachable' in ''", None),
-        ("ConnectionRefusedError: [Errno 111] Connection refused", None),
+        ("AssertionError: Connection refused", None),
         ("/bin/bash: line 1: ./run.sh: Permission denied", None),
         ("PermissionError: [Errno 13] Permission denied: 'data/x'", None),
     ],

@@ -5,7 +5,7 @@ import asyncio
 import os
 import sys
 
-from talos._base import jsonl
+from talos._base import early_keys, jsonl
 from talos._base.errors import TalosError, UsageError
 from talos._base.words import shorten
 from talos._cli.arguments import Parser, require_a_person
@@ -29,6 +29,7 @@ def chat(options: argparse.Namespace, home: Home, settings: Settings, wishes: Wi
     if not (wishes.model or wishes.session or settings.values.model):
         from talos._cli import setup
 
+        early_keys.take()
         if status := setup.main([]):
             return status
     return _chat(home, wishes, prompt_of(options, options.prompt.strip()))

@@ -29,6 +29,10 @@ def main() -> int:
     if words == ["--version"]:
         print(f"talos {__version__} (alpha)")
         return 0
+    if words[:1] == ["--session-host"]:
+        from talos._session import host
+
+        return host.main(*words[1:])
     import importlib
 
     from talos._base.errors import TalosError

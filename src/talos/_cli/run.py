@@ -1,6 +1,7 @@
 """`talos`, `talos -p` and `talos --bg`: their arguments."""
 
 import argparse
+import functools
 import os
 
 from talos import __version__
@@ -16,6 +17,7 @@ from talos._protocol.model import as_effort
 from talos._session.wishes import Wishes, find_session
 
 
+@functools.cache
 def _parser() -> Parser:
     commands = "\n".join(f"  {name:10}{summary}" for name, summary in SUBCOMMANDS.items())
     statuses = "exit status: 0 done, 1 failed, 2 wrong call or settings, 3 stopped at a limit, 130 interrupted"
@@ -45,6 +47,15 @@ def _parser() -> Parser:
     add("--wait-stdin", action="store_true", help="wait for the end of stdin, however slow its producer")
     add("--version", action="version", version=f"talos {__version__} (alpha)")
     return parser
+
+
+def warm_up() -> None:
+    """Builds, in the warm starter, what every run would otherwise build for itself."""
+    from talos._agent.checks import check_in
+
+    _parser().parse_intermixed_args(["-p"])
+    Settings("", '[gateways.a]\nkind = "a"')
+    check_in("true")
 
 
 def main(words: list[str]) -> int:

@@ -1,15 +1,17 @@
 """A screen's end of the link to a session. This loads none of the agent."""
 
 import asyncio
+import atexit
 import contextlib
 import itertools
+import os
 import socket
 import subprocess
 import sys
 from collections.abc import Callable
 from typing import Any
 
-from talos._base import jsonl
+from talos._base import jsonl, warm
 from talos._base.errors import TalosError
 from talos._home.folder import Home
 from talos._protocol.commands import Command, Switch
@@ -25,21 +27,19 @@ def reach(home: Home, wishes: Wishes) -> socket.socket:
     if wishes.session and (connection := sockets.connect(home, wishes.session)):
         return connection
     ours, theirs = socket.socketpair()
-    with theirs:
-        words = (sys.executable, "-P", "-m", "talos._session.host", home.path, jsonl.line(wishes).decode())
-        _hosts.append(
-            subprocess.Popen(
-                words,
-                stdin=theirs.fileno(),
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
-                start_new_session=True,
+    words = ["--session-host", home.path, jsonl.line(wishes).decode()]
+    with theirs, open(os.devnull, "wb") as nowhere:
+        descriptors = {0: theirs.fileno(), 1: nowhere.fileno(), 2: nowhere.fileno()}
+        if warm.wanted() and (handed := warm.hand_over(words, descriptors, tied=False)):
+            handed[0].close()
+        else:
+            command = [sys.executable, "-P", "-m", "talos", *words]
+            host = subprocess.Popen(
+                command, stdin=theirs.fileno(), stdout=nowhere, stderr=nowhere, start_new_session=True
             )
-        )
+            host.returncode = 0  # It is meant to outlive us, so Python need not warn of that.
+            atexit.register(warm.leave_starter)
     return ours
-
-
-_hosts: list[subprocess.Popen[bytes]] = []  # They outlive us on purpose. Keeping them avoids Python's warning of that.
 
 
 class Link:

@@ -4,7 +4,6 @@ import asyncio
 import os
 import signal
 import socket
-import sys
 
 from talos._base import jsonl
 from talos._base.errors import TalosError
@@ -41,11 +40,8 @@ async def _host(first: socket.socket, home: Home, wishes: Wishes) -> None:
             await serving.close()
 
 
-def main(home: str, wishes: str) -> None:
+def main(home: str, wishes: str) -> int:
     first = socket.socket(fileno=os.dup(0))
     os.dup2(1, 0)
     asyncio.run(_host(first, Home(home), jsonl.Reader[Wishes](Wishes).read(wishes)))
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])
+    return 0

@@ -10,6 +10,7 @@ from typing import Any
 
 from msgspec.structs import replace
 from prompt_toolkit.filters import Condition, has_completions
+from prompt_toolkit.input.vt100_parser import Vt100Parser
 from prompt_toolkit.layout import (
     BufferControl,
     ConditionalContainer,
@@ -24,6 +25,7 @@ from prompt_toolkit.output import ColorDepth
 from prompt_toolkit.widgets import SearchToolbar
 
 from talos import __version__
+from talos._base import early_keys
 from talos._base.errors import TalosError
 from talos._base.threads import in_thread
 from talos._home.folder import Home
@@ -70,6 +72,7 @@ class Chat:
         self._missed: list[News] = []
         self._commands: dict[str, str] = {}
         self._writing_to = ""
+        self._woken = False
         self._asked = False  # Whether the session has anything in it.
         self._modes: list[Mode] = ["ask", "accept-edits", "auto", "plan"]
         self._tasks: set[asyncio.Task[None]] = set()
@@ -87,6 +90,7 @@ class Chat:
 
     async def run(self, connection: socket.socket) -> None:
         self._link = Link(connection, self._show)
+        self._typed_early = early_keys.take()
         try:
             await self._screen.run_async(pre_run=self._begin, set_exception_handler=False)
         finally:
@@ -98,6 +102,9 @@ class Chat:
     def _begin(self) -> None:
         self.spawn(self._join(), fatal=True)
         self.spawn(self._tick())
+        parser = Vt100Parser(self._screen.key_processor.feed)
+        parser.feed_and_flush(self._typed_early.decode(errors="ignore"))
+        self._screen.key_processor.process_keys()
 
     def spawn(self, work: Coroutine[Any, Any, object], fatal: bool = False) -> None:
         async def guarded() -> None:
@@ -257,7 +264,10 @@ class Chat:
             self._commands = self.draft.completer.commands = glance.commands | _OWN_COMMANDS
             self.draft.completer.cwd = glance.cwd
             place = glance.cwd.replace(os.path.expanduser("~"), "~", 1)
-            self.transcript.welcome(f"{__version__} · {glance.model} · {place}")
+            account, _, model = glance.model.partition("/")
+            woke = "" if self._woken else f" · woke in {early_keys.seconds_since_start() * 1000:.0f} ms"
+            self._woken = True
+            self.transcript.welcome(f"{__version__} · {model} via {account}{woke}\n{place}")
             missed, self._missed = self._missed, []
             for news in missed:
                 self._asked |= isinstance(news, e.RunStarted)

@@ -14,6 +14,8 @@ _NETWORK = re.compile(
     r"|failed to connect to (?!localhost|127\.|::1)[\w.-]+ port",
     re.IGNORECASE,
 )
+# A server on this machine is beyond the sandbox's network too, and looks like one that is down.
+_NOBODY_THERE = re.compile(r"connection refused|ECONNREFUSED|couldn't connect to server", re.IGNORECASE)
 _KEYS = re.compile(
     r"Permission denied \(publickey|Host key verification failed|gh auth login|could not read (Username|Password) for"
     r"|Could not open a connection to your authentication agent|Unable to locate credentials|gpg failed to sign"
@@ -58,6 +60,8 @@ def diagnose(output: str, status: int, policy: Policy, cwd: str, home: str, stro
                 folder = nearest
             writing = folder or writing or path
     parts = ["the network"] * network + [f"writing to {writing}"] * bool(writing) + ["your keys"] * keys
+    if not parts and not policy.network and any(map(_NOBODY_THERE.search, lines)):
+        network, parts = True, ["the network (unless that server is really down)"]
     if not parts and any(map(_SOCKET.search, lines)):
         parts = ["a Unix socket"]
     return Blocked(network, folder, keys, " and ".join(parts)) if parts else None

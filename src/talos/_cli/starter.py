@@ -1,0 +1,172 @@
+"""The warm starter: a resident process with the imports done, which forks for each call. It is only a cache."""
+
+import contextlib
+import gc
+import importlib
+import io
+import marshal
+import os
+import signal
+import socket
+import struct
+import sys
+import sysconfig
+import threading
+import time
+from typing import NamedTuple, NoReturn
+
+from talos._base import warm
+from talos._base.files import try_lock
+from talos._cli.main import main
+from talos._home.folder import Home
+
+IDLE_SECONDS = 900
+_LOOK_SECONDS = 5
+_PRELOADED = """talos._cli.run talos._cli.headless talos._cli.live talos._session.host talos._gate.running
+    talos._gateways.wires.chat talos._gateways.wires.messages talos._gateways.wires.responses
+    talos._gateways.wires.ollama talos._tools.matching encodings.idna"""
+
+
+class _Call(NamedTuple):
+    who: bytes
+    words: list[str]
+    environment: dict[bytes, bytes]
+    umask: int
+    numbers: list[int]
+    tied: bool
+
+
+def serve() -> None:
+    who, folder = warm.identity(), os.open(Home().make("run"), os.O_RDONLY)
+    name = warm.socket_name(who)
+    lock = os.open(name + ".lock", os.O_RDWR | os.O_CREAT, 0o600, dir_fd=folder)
+    if b"NoNewPrivs:\t1" in who or not try_lock(lock):  # With that set, two callers may differ in ways unseen.
+        return
+    _load()
+    sources, standing = _sources(), warm.standing_of("self")
+    with contextlib.suppress(FileNotFoundError):
+        os.unlink(name, dir_fd=folder)
+    listener = socket.socket(socket.AF_UNIX)
+    listener.bind(address := f"/proc/self/fd/{folder}/{name}")
+    listener.listen()
+    listener.settimeout(_LOOK_SECONDS)
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    gc.freeze()  # So that a child's collector does not copy every page.
+    last_call = time.monotonic()
+    while time.monotonic() - last_call < IDLE_SECONDS and os.path.exists(address):
+        try:
+            link, _ = listener.accept()
+        except TimeoutError:
+            continue
+        with link:
+            if _stamps(sources) != sources:
+                break
+            last_call, starter = time.monotonic(), os.getpid()
+            # Only the child reads the call, so no caller's key ever lies in this process.
+            if os.fork() == 0:
+                listener.close()
+                os.close(lock)
+                os.close(folder)
+                _become(link, who, standing, starter)
+    for stale in (name, name + ".lock"):
+        with contextlib.suppress(OSError):
+            os.unlink(stale, dir_fd=folder)
+
+
+def _load() -> None:
+    for name in _PRELOADED.split():
+        importlib.import_module(name)
+    from talos._cli.run import warm_up
+
+    warm_up()
+
+
+def _sources() -> dict[str, int]:
+    """An update, or any install into this environment, makes the starter stale."""
+    files = [module.__file__ for name, module in sys.modules.items() if name.startswith("talos") and module.__file__]
+    return _stamps(dict.fromkeys([*files, sysconfig.get_path("purelib")], 0))
+
+
+def _stamps(paths: dict[str, int]) -> dict[str, int]:
+    try:
+        return {path: os.stat(path).st_ctime_ns for path in paths}
+    except OSError:
+        return {}
+
+
+def _become(link: socket.socket, who: bytes, standing: bytes, starter: int) -> NoReturn:
+    status = 1
+    try:
+        call, link = _accept(link, who, standing, starter)
+        link.sendall(os.getpid().to_bytes(4))
+        if link.recv(1):
+            link.settimeout(None)
+            if call.tied:
+                threading.Thread(target=_die_with, args=(link,), daemon=True).start()
+            status = _run(call)
+            link.sendall(bytes([status]))
+    finally:
+        os._exit(status)
+
+
+def _accept(link: socket.socket, who: bytes, standing: bytes, starter: int) -> tuple[_Call, socket.socket]:
+    import fcntl
+
+    link.settimeout(5)
+    pid, user, _ = struct.unpack("3i", link.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))
+    if user != os.geteuid() or warm.standing_of(pid) != standing:
+        raise PermissionError
+    length, (proof, folder, *passed), _, _ = socket.recv_fds(link, 4, warm.MAX_DESCRIPTORS + 2)
+    with link.makefile("rb") as reader:
+        call = _Call(*marshal.loads(reader.read(int.from_bytes(length))))
+    readable = not fcntl.fcntl(proof, fcntl.F_GETFL) & os.O_PATH
+    if call.who != who or not readable or os.readlink(f"/proc/self/fd/{proof}") != f"/proc/{starter}/environ":
+        raise PermissionError
+    os.fchdir(folder)
+    # Everything moves out of the way first, since the numbers that arrived may be among those wanted.
+    above = max([2, *call.numbers]) + 1
+    kept, *moved = [fcntl.fcntl(one, fcntl.F_DUPFD_CLOEXEC, above) for one in (link.fileno(), *passed)]
+    for descriptor in (link.detach(), proof, folder, *passed):
+        os.close(descriptor)
+    for descriptor, number in zip(moved, call.numbers, strict=True):
+        os.dup2(descriptor, number)
+        os.close(descriptor)
+    os.setsid()
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGQUIT, signal.SIG_DFL)
+    return call, socket.socket(fileno=kept)
+
+
+def _run(call: _Call) -> int:
+    import atexit
+
+    os.umask(call.umask)
+    os.environb.clear()
+    os.environb.update(call.environment)
+    time.tzset()
+    sys.argv[1:] = call.words
+    for name, number in (("stdout", 1), ("stderr", 2)):  # The old ones remember what kind of file they had.
+        raw = open(number, "wb", closefd=False)  # noqa: SIM115
+        setattr(
+            sys, name, io.TextIOWrapper(raw, getattr(sys, name).encoding, line_buffering=number == 2 or raw.isatty())
+        )
+    try:
+        return main()
+    except SystemExit as exiting:
+        return exiting.code if isinstance(exiting.code, int) else 0
+    finally:
+        atexit._run_exitfuncs()
+        with contextlib.suppress(OSError):
+            sys.stdout.flush()
+
+
+def _die_with(link: socket.socket) -> None:
+    """A caller that is killed takes its run with it, as it would in a cold start."""
+    with contextlib.suppress(OSError):
+        link.recv(1)
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+if __name__ == "__main__":
+    serve()

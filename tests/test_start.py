@@ -1,0 +1,104 @@
+"""The launcher, the warm starter, and what a cold start may load."""
+
+import os
+import re
+import resource
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from support.server import sh
+from support.user import TALOS, eventually
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the starter is for Linux")
+# A run that was forked from the starter still has its command line.
+ORIGIN = sh("tr '\\0' ' ' < /proc/$PPID/cmdline; echo; umask; pwd; echo $WORD")
+BEFORE_THE_FIRST_REQUEST = {"talos", "msgspec", "urllib3", "typing_extensions"}
+
+
+@pytest.fixture
+def warm(user):
+    user.env |= {"TALOS_WARM": "on", "FIRST_KEY": "made-up-key"}
+    user.model("Hello.")
+    user.run()
+    eventually(lambda: list(user.data.glob("run/warm-*.sock")))
+    return user
+
+
+def origin(user, **how):
+    model = user.model(ORIGIN, "Done.")
+    assert user.run(**how).status == 0
+    return model.results()[0]
+
+
+def test_a_warm_call_has_its_callers_folder_environment_and_umask(warm):
+    (starter,) = warm.processes()
+    assert b"made-up-key" not in Path(f"/proc/{starter}/environ").read_bytes()
+    warm.cwd, warm.env["WORD"] = warm.programs, "second"
+    assert re.search(rf"starter \n0027\n{warm.programs}\nsecond\n", origin(warm, umask=0o027))
+    assert [warm.talos("-p", "x", "--max-steps", "0").status, warm.talos("-p", stdin=b"piped").out] == [2, "Done.\n"]
+
+
+def test_a_caller_that_is_more_confined_or_opts_out_starts_cold(warm):
+    def limited():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (200, 200))
+
+    assert "starter" not in origin(warm, preexec_fn=limited)
+    assert "starter" not in origin(warm, preexec_fn=lambda: os.nice(1))
+    warm.env["TALOS_WARM"] = "off"
+    assert "starter" not in origin(warm)
+    del warm.env["TALOS_WARM"]
+    warm.env["CI"] = "true"
+    assert "starter" not in origin(warm)
+
+
+def test_a_dead_starter_costs_nothing_but_time(warm):
+    os.kill(*warm.processes(), signal.SIGKILL)
+    eventually(lambda: not warm.processes())
+    assert "starter" not in origin(warm)
+    eventually(lambda: "starter" in origin(warm))
+
+
+@pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
+def test_signals_reach_a_warm_run(warm, number, status):
+    starter = warm.processes()
+    warm.model(sh("touch began; sleep 600"))
+    process = warm.start("-p", "Go", "--mode", "bypass")
+    eventually(lambda: warm.has("began"))
+    process.send_signal(number)
+    assert warm.finish(process).status == status
+    eventually(lambda: warm.processes() == starter)
+
+
+def test_a_background_session_is_forked_too(warm):
+    model = warm.model(ORIGIN, "Done.")
+    warm.talos("--bg", "Go", "--mode", "bypass")
+    eventually(lambda: len(model.requests) == 2)
+    assert "starter" in model.results()[0]
+
+
+def imported(user, *words):
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", *words],
+        cwd=user.cwd,
+        env=user.env,
+        input="",
+        capture_output=True,
+        text=True,
+    )
+    return set(re.findall(r"(?m)^import time:.*\| +([\w.]+)$", done.stderr))
+
+
+def test_what_may_be_imported_before_the_first_request(user):
+    user.model("Hello.")
+    loaded = imported(user, TALOS, "-p", "Hi") - imported(user, "-c", "pass")
+    installed = {path.name.partition(".")[0] for path in Path(TALOS).parent.parent.glob("lib/*/site-packages/*")}
+    assert {name.partition(".")[0] for name in loaded} & (installed | {"talos"}) <= BEFORE_THE_FIRST_REQUEST
+    assert not [name for name in loaded if name.startswith(("talos._terminal", "talos._machine.sandbox", "sqlite3"))]
+
+
+def test_the_version_needs_next_to_nothing(user):
+    loaded = imported(user, TALOS, "--version") - imported(user, "-c", "pass")
+    assert loaded == {"talos", "talos._cli", "talos._cli.launch", "talos._cli.main"}
