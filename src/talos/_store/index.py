@@ -1,0 +1,205 @@
+"""Full-text search over the journals. The index is a cache, which each search first brings up to date."""
+
+import contextlib
+import os
+import sqlite3
+from collections.abc import Iterator
+
+from talos._base import jsonl
+from talos._base.errors import TalosError, UsageError
+from talos._base.files import locked
+from talos._home.folder import Home
+from talos._protocol import events as e
+from talos._store import listing
+from talos._store.sessions import path_of
+
+_NAME = "search.sqlite"
+_VERSION = 1
+_PIECE_CHARACTERS = 32_000
+_COMMIT_BYTES = 20_000_000  # An interrupted first search keeps most of its work.
+_MOST_TRIGRAMS = 40
+_READER = jsonl.Reader[e.Event](e.Event)
+_ANY_JSON = jsonl.Reader[object](object)
+# Trigrams find text in any script and inside words. They only narrow the search, so they need no positions.
+_SCHEMA = f"""
+BEGIN;
+CREATE TABLE sessions (name TEXT PRIMARY KEY, inode TEXT, taken INTEGER) WITHOUT ROWID;
+CREATE TABLE pieces (id INTEGER PRIMARY KEY, session TEXT, text TEXT);
+CREATE INDEX by_session ON pieces (session);
+CREATE VIRTUAL TABLE trigrams USING fts5 (
+    text, content=pieces, content_rowid=id, tokenize='trigram case_sensitive 1', detail=none, columnsize=0
+);
+PRAGMA user_version = {_VERSION};
+COMMIT;
+"""
+
+
+def search(home: Home, text: str) -> list[str]:
+    """The sessions that hold this text, whatever its case and spacing, newest first."""
+    if not (wanted := _folded(text)):
+        raise UsageError("There is no text to search for. Give some, as in: talos sessions search parser")
+    path = os.path.join(home.make("cache"), _NAME)
+    with locked(path):
+        with contextlib.suppress(sqlite3.Error, UnicodeDecodeError):
+            return _search(home, path, wanted)
+        _discard(path)
+        try:
+            return _search(home, path, wanted)
+        except sqlite3.Error as error:
+            raise TalosError(
+                f"Cannot build the search index {path} ({error}). It needs free space, and SQLite 3.34 with FTS5."
+            ) from None
+
+
+def forget_deleted(home: Home) -> None:
+    """Leaves no byte in the index of any session whose journal is gone."""
+    if not os.path.isdir(home.file("cache")):
+        return
+    with locked(path := home.file("cache", _NAME)):
+        if os.path.exists(path):
+            with contextlib.suppress(sqlite3.Error, UnicodeDecodeError), _opened(path) as database:
+                _purge(database, _known(database).keys() - listing.files(home).keys())
+                return
+        _discard(path)
+
+
+def _search(home: Home, path: str, wanted: str) -> list[str]:
+    files = {session: found for session, found in listing.files(home).items() if session.isprintable()}
+    with _opened(path) as database:
+        _update(database, home, files)
+        trigrams = list(dict.fromkeys(wanted[at : at + 3] for at in range(len(wanted) - 2)))[:_MOST_TRIGRAMS]
+        if trigrams:
+            found = database.execute(
+                "SELECT DISTINCT session FROM pieces "
+                "WHERE id IN (SELECT rowid FROM trigrams WHERE trigrams MATCH ?) AND instr(text, ?)",
+                (" ".join('"' + one.replace('"', '""') + '"' for one in trigrams), wanted),
+            )
+        else:
+            found = database.execute(
+                "SELECT name FROM sessions WHERE EXISTS (SELECT 1 FROM pieces WHERE session = name AND instr(text, ?))",
+                (wanted,),
+            )
+        sessions = files.keys() & {session for (session,) in found}
+    return sorted(sessions, key=lambda session: files[session].st_mtime_ns, reverse=True)
+
+
+@contextlib.contextmanager
+def _opened(path: str) -> Iterator[sqlite3.Connection]:
+    os.close(os.open(path, os.O_RDWR | os.O_CREAT, 0o600))
+    with contextlib.closing(sqlite3.connect(path)) as database:
+        (version,) = database.execute("PRAGMA user_version").fetchone()
+        if version == 0:
+            database.executescript(_SCHEMA)
+        elif version != _VERSION:
+            raise sqlite3.DatabaseError("another release made it")
+        yield database
+
+
+def _discard(path: str) -> None:
+    for name in (path + "-journal", path):
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(name)
+
+
+def _known(database: sqlite3.Connection) -> dict[str, tuple[str, int]]:
+    return {name: (inode, taken) for name, inode, taken in database.execute("SELECT * FROM sessions")}
+
+
+def _update(database: sqlite3.Connection, home: Home, files: dict[str, os.stat_result]) -> None:
+    known = _known(database)
+    stale = {
+        session
+        for session, (inode, taken) in known.items()
+        if not (found := files.get(session)) or str(found.st_ino) != inode or found.st_size < taken
+    }
+    _purge(database, stale)
+    unsaved = 0
+    for session, found in files.items():
+        taken = known[session][1] if session in known and session not in stale else 0
+        if found.st_size > taken:
+            reached = _take(database, session, path_of(home, session), taken)
+            if reached > taken:
+                database.execute("REPLACE INTO sessions VALUES (?, ?, ?)", (session, str(found.st_ino), reached))
+            if (unsaved := unsaved + reached - taken) > _COMMIT_BYTES:
+                database.commit()
+                unsaved = 0
+    database.commit()
+
+
+def _take(database: sqlite3.Connection, session: str, path: str, offset: int) -> int:
+    """Indexes the records from this offset on, and returns the offset after them."""
+    texts: list[str] = []
+    waiting = 0
+    with contextlib.suppress(OSError), open(path, "rb") as file:
+        file.seek(offset)
+        for line in file:
+            try:
+                new = [folded for text in _texts(_READER.read(line)) if (folded := _folded(text))]
+            except ValueError:
+                if not line.endswith(b"\n"):  # Still being written, or torn and yet to be replaced.
+                    break
+                new = []
+            offset += len(line)
+            texts += new
+            if (waiting := waiting + sum(map(len, new))) > _PIECE_CHARACTERS:
+                _insert(database, session, texts)
+                texts, waiting = [], 0
+    if texts:
+        _insert(database, session, texts)
+    return offset
+
+
+def _insert(database: sqlite3.Connection, session: str, texts: list[str]) -> None:
+    text = "\n".join(texts)  # Folded text has no line ends, so nothing matches across two texts.
+    piece = database.execute("INSERT INTO pieces (session, text) VALUES (?, ?)", (session, text)).lastrowid
+    database.execute("INSERT INTO trigrams (rowid, text) VALUES (?, ?)", (piece, text))
+
+
+def _purge(database: sqlite3.Connection, sessions: set[str]) -> None:
+    if not sessions:
+        return
+    database.execute("PRAGMA secure_delete = ON")
+    for statement in (
+        "INSERT INTO trigrams (trigrams, rowid, text) SELECT 'delete', id, text FROM pieces WHERE session = ?",
+        "DELETE FROM pieces WHERE session = ?",
+        "DELETE FROM sessions WHERE name = ?",
+    ):
+        database.executemany(statement, [(session,) for session in sessions])
+    # FTS5 only marks an entry as deleted until it merges, and pages freed earlier may hold old copies.
+    database.execute("INSERT INTO trigrams (trigrams) VALUES ('optimize')")
+    database.commit()
+    database.execute("VACUUM")
+
+
+def _texts(event: e.Event) -> list[str]:
+    match event:
+        case e.RunStarted():
+            return [event.prompt]
+        case e.Steered() | e.CallEnded() | e.CardAnswered():
+            return [event.text]
+        case e.Titled():
+            return [event.title]
+        case e.UserRan():
+            return [event.command, event.output]
+        case e.Replied():
+            calls = event.reply.calls
+            return [event.reply.text, *(text for call in calls for text in (call.name, *_values(call.arguments)))]
+    return []
+
+
+def _values(arguments: str) -> Iterator[str]:
+    """Without JSON's escapes, so that a command is found as it was run."""
+    try:
+        left = [_ANY_JSON.read(arguments)]
+    except ValueError:
+        left = [arguments]
+    while left:
+        value = left.pop()
+        if isinstance(value, dict | list):
+            left.extend(value.values() if isinstance(value, dict) else value)
+        elif isinstance(value, str):
+            yield value
+
+
+def _folded(text: str) -> str:
+    return " ".join(jsonl.whole_characters(text).replace("\0", " ").casefold().split())
