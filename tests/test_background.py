@@ -42,7 +42,7 @@ def test_cards_wait_and_are_answered_from_outside(user):
 
 
 def test_a_waiting_card_outlives_a_crash_with_its_model_mode_and_limits(user):
-    steps = [[use("write", path="early", content=""), sh("echo once >> count"), READ], FIX, READ]
+    steps = [[use("write", path="early", content=""), sh("tee -a count <<< once"), READ], FIX, READ]
     model = user.model(*steps, top="sandbox.ask_in_accept_edits = true")
     session, reaches = start(user, "--mode", "accept-edits", "--model", "test/other", "--max-steps", "2")
     reaches("waiting")

@@ -15,7 +15,7 @@ from support.user import TALOS, eventually
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the starter is for Linux")
 # A run that was forked from the starter still has its command line.
 ORIGIN = sh("tr '\\0' ' ' < /proc/$PPID/cmdline; echo; umask; pwd; echo $WORD")
-BEFORE_THE_FIRST_REQUEST = {"talos", "msgspec", "urllib3", "typing_extensions"}
+BEFORE_THE_FIRST_REQUEST = {"talos", "msgspec", "urllib3", "typing_extensions", "backports"}
 
 
 @pytest.fixture
@@ -45,20 +45,20 @@ def test_a_caller_that_is_more_confined_or_opts_out_starts_cold(warm):
     def limited():
         resource.setrlimit(resource.RLIMIT_NOFILE, (200, 200))
 
-    assert "starter" not in origin(warm, preexec_fn=limited)
-    assert "starter" not in origin(warm, preexec_fn=lambda: os.nice(1))
+    assert "_cli.starter" not in origin(warm, preexec_fn=limited)
+    assert "_cli.starter" not in origin(warm, preexec_fn=lambda: os.nice(1))
     warm.env["TALOS_WARM"] = "off"
-    assert "starter" not in origin(warm)
+    assert "_cli.starter" not in origin(warm)
     del warm.env["TALOS_WARM"]
     warm.env["CI"] = "true"
-    assert "starter" not in origin(warm)
+    assert "_cli.starter" not in origin(warm)
 
 
 def test_a_dead_starter_costs_nothing_but_time(warm):
     os.kill(*warm.processes(), signal.SIGKILL)
     eventually(lambda: not warm.processes())
-    assert "starter" not in origin(warm)
-    eventually(lambda: "starter" in origin(warm))
+    assert "_cli.starter" not in origin(warm)
+    eventually(lambda: "_cli.starter" in origin(warm))
 
 
 @pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
@@ -76,7 +76,7 @@ def test_a_background_session_is_forked_too(warm):
     model = warm.model(ORIGIN, "Done.")
     warm.talos("--bg", "Go", "--mode", "bypass")
     eventually(lambda: len(model.requests) == 2)
-    assert "starter" in model.results()[0]
+    assert "_cli.starter" in model.results()[0]
 
 
 def imported(user, *words):

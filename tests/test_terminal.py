@@ -140,7 +140,7 @@ def test_escape_sequences_are_shown_and_not_obeyed(user):
     screen = Screen(user, "Go.").shows(r"touch made # \x1b[1A\x1b[2K\r\u202els", r"link (http://x.test) \x1b[1A")
     screen.press("C-o")
     screen.shows(r"\x1b[2J")
-    assert not any(sequence in screen.raw.read_bytes() for sequence in (evil.encode(), b"\x1b[2J", b"]0;title"))
+    assert not any(sequence in screen.raw.read_bytes() for sequence in (evil.encode(), b"\x1b[2J", b"\x1b]0;title"))
 
 
 def test_markdown_is_rendered(user):

@@ -60,6 +60,7 @@ class Screen:
     def send(self, text):
         self.type(text)
         self.press("Enter")
+        time.sleep(0.3)  # Keys right behind it would make it part of a paste.
 
     def answer(self, key):
         self.shows("Allow once")

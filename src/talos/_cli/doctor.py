@@ -164,7 +164,7 @@ def _programs(subject: Subject) -> Iterator[Finding]:
         ("git", "git", "undo cannot cover what commands change"),
         ("bash", "bash", "commands that are written for it fail"),
         ("rg", "ripgrep", "searching is slower"),
-        (*(("osascript", "osascript") if sys.platform == "darwin" else on_linux), "pictures cannot be pasted"),
+        (*(("pngpaste", "pngpaste") if sys.platform == "darwin" else on_linux), "pictures cannot be pasted"),
     ]
     if found := [name for name, _, _ in needs if shutil.which(name)]:
         yield Finding("ok", ", ".join(found))

@@ -69,6 +69,10 @@ def _stand_in_for(link: int, child: int) -> None:
         if number == signal.SIGINT or signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, forward)
     signal.signal(signal.SIGTSTP, suspend)
-    if not (status := os.read(link, 1)):
+    try:
+        status = os.read(link, 1)
+    except OSError:
+        status = b""
+    if not status:  # It was killed.
         os.kill(os.getpid(), signal.SIGKILL)
     os._exit(status[0])

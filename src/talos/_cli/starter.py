@@ -135,7 +135,9 @@ def _accept(link: socket.socket, who: bytes, standing: bytes, starter: int) -> t
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGQUIT, signal.SIG_DFL)
-    return call, socket.socket(fileno=kept)
+    link = socket.socket(fileno=kept)
+    link.settimeout(5)
+    return call, link
 
 
 def _run(call: _Call) -> int:

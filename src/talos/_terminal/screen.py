@@ -6,6 +6,7 @@ from typing import Any
 
 from prompt_toolkit.application import Application
 from prompt_toolkit.data_structures import Point
+from prompt_toolkit.renderer import CPR_Support
 from rich.console import RenderableType
 
 from talos._terminal.ink import Press
@@ -22,7 +23,8 @@ class Screen(Application[None]):
         super().__init__(erase_when_done=True, min_redraw_interval=0.01, **options)
         self.press = Press()
         self.ttimeoutlen = self.timeoutlen = 0.05  # Esc must act at once, though it also starts Alt+Enter.
-        self.output.enable_cpr = False  # type: ignore[attr-defined]
+        self.renderer.cpr_support = CPR_Support.NOT_SUPPORTED  # Knowing its row, it would claim the rest of the screen.
+        self.output.write_raw("\r\n")  # tmux takes an erase from its very first cell for a page to keep.
         self._waiting: list[RenderableType] = []
         self._timer: asyncio.TimerHandle | None = None
         self._settling: asyncio.TimerHandle | None = None

@@ -1,5 +1,6 @@
 """What a session's news puts into the scrollback, and what it leaves in the live area."""
 
+import re
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -94,6 +95,15 @@ class Transcript:
             self._print(
                 "", [ink(command, "bold"), *(diff_lines(told.text) if told.diff else barred(lines_of(told.text)))]
             )
+
+    def _table(self, text: str) -> list[Text]:
+        """A line that is too long goes on under its last column."""
+        rows = []
+        for line in text.split("\n"):
+            label = re.match(r"[\w/ ]{0,14}  +(?=\S)|", line)
+            first = label[0] if label else ""
+            rows += self._press.wrapped(ink(line[len(first) :]), self._width(), f"  {first}", " " * (len(first) + 2))
+        return rows
 
     def open_group(self) -> None:
         """Scrollback cannot change, so a group is opened by printing it again. Each press goes one further back."""

@@ -38,7 +38,9 @@ async def recap(session: Session, argument: str) -> str:
         "Done": [item.text for item in state.todo if item.done]
         + [f"Changed {some(changed)}"] * bool(changed)
         + [verify(run).words]
-        + [shorten(ended.error or ended.answer, 200) if ended else "The run is under way."],
+        + [
+            shorten((ended.error or ended.answer).strip().partition("\n")[0], 200) if ended else "The run is under way."
+        ],
         "Next": [item.text for item in state.todo if not item.done] + state.queue or ["Nothing is planned."],
         "Waiting": waiting or ["for the model" if state.running else "for your next prompt"],
     }
