@@ -92,9 +92,7 @@ class Transcript:
 
     def told(self, command: str, told: Told) -> None:
         if told.text:
-            self._print(
-                "", [ink(command, "bold"), *(diff_lines(told.text) if told.diff else barred(lines_of(told.text)))]
-            )
+            self._print("", [ink(command, "bold"), *(diff_lines(told.text) if told.diff else self._table(told.text))])
 
     def _table(self, text: str) -> list[Text]:
         """A line that is too long goes on under its last column."""
