@@ -37,6 +37,23 @@ _GRACE_SECONDS = 1.0
 _NO_GRANTS = Confinement()
 
 
+def _exit_of(child: subprocess.Popen[bytes]) -> asyncio.Future[int]:
+    """Where the kernel can tell us itself, that saves starting a thread for each command."""
+    try:
+        handle = getattr(os, "pidfd_open")(child.pid)  # noqa: B009 - only Linux has it.
+    except (AttributeError, OSError):
+        return in_thread(child.wait)
+    loop, ended = asyncio.get_running_loop(), asyncio.Future[int]()
+
+    def collect() -> None:
+        loop.remove_reader(handle)
+        os.close(handle)
+        ended.set_result(child.wait())
+
+    loop.add_reader(handle, collect)
+    return ended
+
+
 class Process:
     def __init__(
         self,
@@ -51,7 +68,7 @@ class Process:
         self._pipe = pipe
         self._loop = asyncio.get_running_loop()
         self._drained = asyncio.Event()
-        self._exit = in_thread(child.wait)
+        self._exit = _exit_of(child)
         os.set_blocking(pipe, False)
         self._loop.add_reader(pipe, self._read)
 

@@ -1,0 +1,26 @@
+"""What a release has stored must open whole in every later one. Add samples; never change one."""
+
+import json
+from pathlib import Path
+
+from support.server import sh
+
+
+def sample(user, name):
+    return (Path(__file__).with_name("formats") / name).read_text().replace("/sample/", f"{user.folder}/")
+
+
+def test_a_session_of_format_1(user):
+    user.put(user.data / "sessions/sample.jsonl", sample(user, "session-1.jsonl"))
+    (row,) = json.loads(user.talos("sessions", "list", "--json").out)
+    assert (row["title"], row["state"], row["model"]) == ("A sample", "idle", "a/m")
+    model = user.model("Back.")
+    ran = user.run("--resume", "sample", "--model", "test/m")
+    assert (ran["answer"], "damaged" in ran.err, model.requests[0]["reasoning_effort"]) == ("Back.", False, "high")
+    assert all(words in model.shown() for words in ("First words.", "A summary.", "Mend it", "Rule of the folder."))
+    assert "Forgotten words." not in model.shown()
+
+
+def test_rules_of_format_1(user):
+    user.put(user.data / "rules.json", sample(user, "rules-1.json"))
+    assert ["Refused" in one for one in user.results_of(sh("make"), sh("git push"), mode="ask")] == [False, True]
