@@ -18,7 +18,8 @@ _START_UP = (
 )  # fmt: skip
 _PUBLIC_IN_SSH = re.compile(r".*\.pub|known_hosts(\.old)?|config|authorized_keys")
 _SYSTEM = re.compile(
-    r"/(bin|boot|dev|etc|home|lib(32|64)?|opt|root|sbin|srv|usr(/(s?bin|lib|local|share))?|var(/lib)?|Users|System|Library|Applications)"
+    r"/(bin|boot|dev|etc|home|lib(32|64)?|opt|root|sbin|srv|usr(/(s?bin|lib|local|share))?|var(/lib)?"
+    r"|Users|System|Library|Applications)"
 )
 _KEY_NAME = re.compile(r"id_(rsa|dsa|ecdsa|ed25519)(_sk)?")
 _ENV_FILE = re.compile(r"\.env(\..+)?|.+\.env")
@@ -72,7 +73,7 @@ class Places:
 
     def may_be_closed(self, path: str) -> bool:
         """A quick first look, for a path in a folder that holds nothing closed as a whole."""
-        return "id_" in path or not inside(path, self.root) or inside(path, self.data)
+        return bool(self.denied) or "id_" in path or not inside(path, self.root) or inside(path, self.data)
 
     def holds_closed(self, folder: str) -> str | None:
         if inside(self.data, folder):

@@ -1,9 +1,12 @@
 """The gate's order, for a command. Every part of it is judged, and the strictest answer wins."""
 
+import os
+
 from talos._base.paths import inside
 from talos._gate.gate import PLAN, Decision, Situation, always_asks, decide_file, strictest
-from talos._gate.shell import offer
+from talos._gate.shell import git, offer
 from talos._gate.shell.findings import Findings, examine
+from talos._gate.shell.steps import Step
 from talos._protocol.effects import Confinement, Read, Rule, Run
 
 
@@ -30,6 +33,10 @@ def _in_order(effect: Run, found: Findings, situation: Situation) -> Decision:
     if mode == "plan" and (found.acting or found.doubts or found.beyond_rules):
         return Decision("deny", f"{PLAN}, and this command may")
     if mode == "bypass":
+        if found.unfinished:
+            return Decision("ask", f"it cannot be checked for what is never allowed: {found.doubts[0]}")
+        if any(offer.may_hide(rule, step) for rule in denials for step in found.steps):
+            return Decision("ask", "your deny rules cannot be checked: its words are only known at run time")
         if denials and found.doubts:
             return Decision("ask", f"your deny rules cannot be checked: {found.doubts[0]}")
         return Decision("allow", "Bypass mode allows it")
@@ -42,10 +49,10 @@ def _in_order(effect: Run, found: Findings, situation: Situation) -> Decision:
     parts = [*files, *(Decision("ask", reason) for reason in found.beyond_rules)]
     for step in found.acting:
         allowing = next((rule for rule in rules if rule.verdict == "allow" and offer.covers(rule, step)), None)
-        if allowing and step.folder is not None and inside(step.folder, places.root):
+        if allowing and _works_in(step, places.root) and not any(offer.may_hide(rule, step) for rule in denials):
             parts.append(Decision("allow", f"you allowed {allowing}"))
         else:
-            offered = None if allowing else offer.rule_for(step)
+            offered = offer.rule_for(step) if not allowing and _works_in(step, places.root) else None
             parts.append(Decision("ask", f"it runs {step.program}", (offered,) if offered else ()))
     decision = strictest(parts[::-1])._replace(confinement=confinement)
     if decision.verdict == "allow":
@@ -57,6 +64,12 @@ def _in_order(effect: Run, found: Findings, situation: Situation) -> Decision:
             verdict="allow", reason="it runs in the sandbox, and undo covers the project", always=()
         )
     return decision._replace(verdict="ask")
+
+
+def _works_in(step: Step, root: str) -> bool:
+    """A rule is for this project, so it does not follow `cd` or `git -C` out of it."""
+    folder = git.call_of(step).folder if step.program == "git" else step.folder
+    return folder is not None and "\0" not in folder and inside(os.path.realpath(folder), root)
 
 
 def _confinement(found: Findings, rules: list[Rule], situation: Situation) -> Confinement | None:

@@ -1,6 +1,5 @@
 """Everything that the gate needs to know about one command line."""
 
-import fnmatch
 import os
 import re
 import shutil
@@ -8,12 +7,15 @@ from dataclasses import dataclass, field
 
 from talos._base.paths import inside
 from talos._gate.places import Places
-from talos._gate.shell import dangers, git, reading
-from talos._gate.shell.reading import Look
+from talos._gate.shell import always, floor, git, limits, reading
+from talos._gate.shell.look import Look
+from talos._gate.shell.named import real
+from talos._gate.shell.programs import DOWNLOADERS, SHELLS
 from talos._gate.shell.repository import Repository
-from talos._gate.shell.steps import Step, Walk
+from talos._gate.shell.steps import Step
+from talos._gate.shell.walk import Walk
 from talos._gate.shell.words import UNKNOWN, Word, is_secret_variable
-from talos._gate.shell.wrappers import SHELLS, unwrapped
+from talos._gate.shell.wrappers import fed_by_echo, git_runs, unwrapped
 from talos._protocol.effects import Read, Write
 
 MAX_ENTRIES = 200_000
@@ -35,6 +37,7 @@ class Findings:
     files: list[Read | Write] = field(default_factory=list)
     acting: list[Step] = field(default_factory=list)  # The steps that do more than read.
     beyond_rules: list[str] = field(default_factory=list)  # Why no rule for a program can cover it.
+    unfinished: bool = False  # The floor has not seen all of it.
 
     @property
     def reads_only(self) -> bool:
@@ -43,40 +46,50 @@ class Findings:
 
     @property
     def downloads(self) -> bool:
-        return any(step.program in dangers.DOWNLOADERS or step.program == "gh" for step in self.steps)
+        return any(step.program in DOWNLOADERS or step.program == "gh" for step in self.steps)
 
 
 def examine(command: str, cwd: str, places: Places) -> Findings:
     found = Findings()
+    limits.start()
+    try:
+        _examine_line(command, cwd, places, found)
+    except (limits.TooMuchError, RecursionError):
+        found.unfinished = True
+        found.doubts.insert(0, "it is too long or too deeply nested")
+    except Exception as error:  # Whatever went wrong, the answer is a card.
+        found.unfinished = True
+        found.doubts.insert(0, f"it could not be examined ({type(error).__name__})")
+    return found
+
+
+def _examine_line(command: str, cwd: str, places: Places, found: Findings) -> None:
     variables = {name: Word(value, not is_secret_variable(name, value)) for name, value in places.environment.items()}
     # Commands do not get these, but a command that names one means its value.
     variables.setdefault("TALOS_HOME", Word(places.data, False))
     walk = Walk(command, cwd, variables)
     found.doubts = walk.doubts
     steps = walk.steps + (_loose_steps(command, cwd, variables) if walk.doubts else [])
+    steps += fed_by_echo(steps)
     found.steps = [one for step in steps for one in unwrapped(step, walk.variables, found.doubts)]
     for step in found.steps:
         _examine(step, places, found)
-    if any(key in command for key in places.keys()):  # noqa: SIM118
-        found.never.append("it holds one of Talos's keys")
-    if reason := dangers.sends_keys(found.steps, command, places, places.key_variables):
+    if reason := floor.in_line(found.steps, command, places):
         found.never.append(reason)
-    if re.search(r"(\w+|:)\s*\(\)\s*\{\s*\1\s*\|\s*\1\s*&", command):
-        found.never.append("it would start processes without end")
-    if dangers.runs_download(found.steps):
+    if always.runs_download(found.steps):
         found.always_asks.append("it runs what it downloads")
     if any(name in places.environment and not variables[name].exact for name in re.findall(r"\$\{?(\w+)", command)):
         found.beyond_rules.append("it uses a variable that may hold a secret")
-    return found
 
 
 def _loose_steps(command: str, cwd: str, variables: dict[str, Word]) -> list[Step]:
     """For a line that the grammar misreads: each piece on its own, so that the floor still sees it."""
     joined = command.replace("\\\n", "")
+    limits.check(joined.count("<<") <= 100)
     if "<<" in joined:  # A here-document's text is not commands.
         joined = re.sub(r"(?s)(<<-?\s*(['\"]?)(\w+)\2[^\n]*\n).*?\n\s*\3\b", r"\1", joined)
     steps = []
-    for piece in re.split(r"[;&|\n`()]|\s[{}]\s", joined)[:200]:
+    for piece in re.split(r"[;&|\n`()]|\s[{}]\s", joined):
         piece = re.sub(r"^\s*(then|do|else|if|while|until|!)\s", "", piece)
         steps += Walk(piece if piece.count('"') % 2 == 0 else piece.replace('"', ""), cwd, variables).steps
     return steps
@@ -84,13 +97,13 @@ def _loose_steps(command: str, cwd: str, variables: dict[str, Word]) -> list[Ste
 
 def _examine(step: Step, places: Places, found: Findings) -> None:
     looks = _looks(step, places, found) if step.words else []
-    if reason := dangers.never(step, places, looks is not None):
+    if reason := floor.in_step(step, places, looks is not None):
         found.never.append(reason)
-    if reason := dangers.always_asks(step, places, looks is not None):
+    if reason := always.in_step(step, places, looks is not None):
         found.always_asks.append(reason)
     for word in (*step.reads, *step.writes):
         if not _STREAMS.fullmatch(word.text) or not word.exact:
-            path = dangers.real(word.text, step.folder)
+            path = real(word.text, step.folder)
             if path is None or not word.exact:
                 found.beyond_rules.append("it redirects to a file that is only known at run time")
             if path:
@@ -100,17 +113,23 @@ def _examine(step: Step, places: Places, found: Findings) -> None:
         return
     if step.words and not step.words[0].exact and UNKNOWN in step.words[0].text:
         found.doubts.append("the program that it runs is only known at run time")
-    elif step.program in SHELLS and step.piped and not any(not text.startswith("-") for text in step.texts[1:]):
+    elif step.program in SHELLS and step.piped and _takes_script_from_stdin(step):
         found.doubts.append("it pipes text into a shell")
     for name in step.assigned:
-        if not _HARMLESS_VARIABLE.fullmatch(name) and (
-            step.words or name != name.lower() or name in places.environment
-        ):
+        is_the_lines_own = not step.words and name == name.lower() and name not in places.environment
+        if not is_the_lines_own and not _HARMLESS_VARIABLE.fullmatch(name):
             found.beyond_rules.append(f"it sets {name}, which can change what a program does")
+    if git_runs(step):
+        found.beyond_rules.append("it gives git a command to run")
     if looks is None:
         found.acting.append(step)
     for look in looks or ():
         _note(look, step.folder if step.program != "git" else git.call_of(step).folder, places, found)
+
+
+def _takes_script_from_stdin(step: Step) -> bool:
+    script = next((text for text in step.texts[1:] if not text.startswith("-")), "/dev/stdin")
+    return script.startswith("/dev/") or any(re.fullmatch("-[a-z]*s[a-z]*", text) for text in step.texts)
 
 
 def _looks(step: Step, places: Places, found: Findings) -> list[Look] | None:
@@ -153,7 +172,7 @@ def _git_looks(step: Step, places: Places, found: Findings) -> list[Look] | None
 def _note(look: Look, folder: str | None, places: Places, found: Findings) -> None:
     if _STREAMS.fullmatch(look.path):
         return
-    if (path := dangers.real(look.path, folder)) is None:
+    if (path := real(look.path, folder)) is None:
         found.beyond_rules.append("it reads in a folder that is only known at run time")
         return
     if look.content or not places.secret(path):
@@ -172,6 +191,7 @@ def _note(look: Look, folder: str | None, places: Places, found: Findings) -> No
 def _secret_below(top: str, look: Look, places: Places) -> str | None:
     waiting, budget = [top], MAX_ENTRIES
     while waiting:
+        limits.check()
         try:
             entries = list(os.scandir(waiting.pop()))
         except OSError:
@@ -183,7 +203,13 @@ def _secret_below(top: str, look: Look, places: Places) -> str | None:
                 continue
             if entry.is_dir(follow_symlinks=False):
                 waiting.append(entry.path)
-            elif not look.only or any(fnmatch.fnmatch(entry.name, glob) for glob in look.only):
+            elif entry.is_symlink() and not look.follows:
+                continue
+            elif entry.is_symlink() and not inside(os.path.realpath(entry.path), places.root):
+                return places.shown(entry.path)
+            elif entry.is_dir():
+                return places.shown(entry.path)  # Links to folders can form a loop.
+            elif look.takes(entry.name):
                 path = os.path.realpath(entry.path) if entry.is_symlink() else entry.path
                 if places.secret(path) or (places.may_be_closed(path) and places.closed(path)):
                     return places.shown(entry.path)

@@ -4,39 +4,41 @@ import os
 import re
 from typing import NamedTuple
 
+from talos._gate.shell.look import Look
 from talos._gate.shell.options import parse
-from talos._gate.shell.reading import Look
 from talos._gate.shell.steps import Step
 from talos._gate.shell.words import Word
 
 _NAMES_ONLY = frozenset(
-    "status ls-files ls-tree rev-parse describe shortlog show-ref for-each-ref merge-base name-rev check-ignore count-objects version".split()
+    """status ls-files ls-tree rev-parse describe shortlog show-ref for-each-ref merge-base name-rev check-ignore
+    count-objects version""".split()
 )
 _CONTENT = frozenset("diff log show blame grep cat-file diff-tree rev-list whatchanged".split())
 _OTHERS = frozenset(
-    """add am apply archive bisect branch bundle checkout cherry cherry-pick clean clone commit config fetch format-patch
+    """add am apply archive bisect branch bundle checkout cherry cherry-pick clean clone commit config fetch
+    format-patch
     fsck gc init ls-remote merge mv notes pull push rebase reflog remote reset restore revert rm sparse-checkout stash
     submodule switch tag worktree lfs""".split()
 )
-_BANNED = "--output --ext-diff --textconv --filters --open-files-in-pager -O --show-signature --no-index --untracked --no-exclude-standard --contents --help --exclude-from --exclude-per-directory --ignore-revs-file --pathspec-from-file --remerge-diff --diff-merges --alternate-refs --resolve-git-dir --batch-all-objects".split()
-_SHORT_FORMS = (
-    "--text",
-    "--no",
-    "--exclude",
-    "--filter",
-    "--ignore",
-    "--diff",
-    "--batch",
-)  # Whole options, though they start a banned one.
+_BANNED = """--output --ext-diff --textconv --filters --open-files-in-pager -O --show-signature --no-index --untracked
+    --no-exclude-standard --contents --help --exclude-from --exclude-per-directory --ignore-revs-file
+    --pathspec-from-file --remerge-diff --diff-merges --alternate-refs --resolve-git-dir
+    --batch-all-objects""".split()
+# Whole options, though they start a banned one.
+_SHORT_FORMS = "--text --no --exclude --filter --ignore --diff --batch".split()
+_PATCH = """-p -u -U -c -L -v --patch --unified --cc --dd --word-diff --color-words --verbose --patch-with-stat
+    --patch-with-raw --binary""".split()
 _LISTS = {
-    "branch": r"(( -[avr]+| --(all|remotes|verbose|show-current|no-color|sort=\S+|format=\S+))*( --(list|contains|merged|no-merged)( [^- ]\S*)?)?)*",
+    "branch": r"( -[avr]+| --(all|remotes|verbose|show-current|no-color|sort=\S+|format=\S+)"
+    r"| --(list|contains|merged|no-merged)( [^- ]\S*)?)*",
     "tag": r"( -n\d*| --sort=\S+)*( (-l|--list|--contains|--points-at)( [^- ]\S*)?)?( --sort=\S+)?",
     "remote": r"( -v| --verbose| get-url \w+)?",
     "worktree": r" list( --porcelain)?",
     "config": r"( --local)?( --get| get)? (user|core|remote|branch|init|pull|push)\.[\w./-]+| --local (-l|--list)",
 }
 _SAFE_SETTING = re.compile(
-    r"(user\.(name|email)|color\.\w+|core\.(quotepath|autocrlf|filemode)|advice\.\w+|init\.defaultbranch|commit\.gpgsign)=|core\.pager=(cat)?$",
+    r"(user\.(name|email)|color\.\w+|core\.(quotepath|autocrlf|filemode)|advice\.\w+"
+    r"|init\.defaultbranch|commit\.gpgsign)=|core\.pager=(cat)?$",
     re.I,
 )
 
@@ -86,24 +88,7 @@ def looks_of(call: Call) -> tuple[list[Look], bool] | None:
     files = {"grep": ["-f"], "blame": ["-S"], "ls-files": ["-X"]}.get(name, [])
     if parsed.has(*_BANNED, *files):
         return None
-    patch = parsed.has(
-        "-p",
-        "-u",
-        "-U",
-        "-c",
-        "-L",
-        "-v",
-        "--patch",
-        "--unified",
-        "--cc",
-        "--dd",
-        "--word-diff",
-        "--color-words",
-        "--verbose",
-        "--patch-with-stat",
-        "--patch-with-raw",
-        "--binary",
-    )
+    patch = parsed.has(*_PATCH)
     summary = parsed.has("--stat", "--name-only", "--name-status", "--numstat", "--shortstat") and name != "grep"
     prints = (patch and name in ("status", "log", "diff", "show", "whatchanged", "diff-tree")) or (
         name in ("diff", "show", "grep", "cat-file") and not summary

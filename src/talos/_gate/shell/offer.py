@@ -5,19 +5,19 @@ import re
 import shlex
 
 from talos._gate.shell import git
-from talos._gate.shell.dangers import INTERPRETER
+from talos._gate.shell.programs import INTERPRETER, LAUNCHERS, SHELLS
 from talos._gate.shell.steps import Step
-from talos._gate.shell.wrappers import SHELLS
 from talos._protocol.effects import Rule
 
 # Allowing all of one of these allows anything.
-_ANYTHING = frozenset(
-    """rm rmdir mv cp ln dd tee chmod chown truncate shred install rsync scp ssh sftp curl wget nc kill pkill killall find
-    xargs env eval exec source . sudo cat tar unzip zip touch mkdir patch watch open xdg-open echo printf export""".split()
+_ANYTHING = LAUNCHERS | set(
+    """rm rmdir mv cp ln dd tee chmod chown truncate shred install rsync scp sftp curl wget nc kill pkill killall
+    find eval source . trap cat tar unzip zip touch mkdir patch open xdg-open echo printf export sort uniq grep rg
+    head tail xxd base64 diff""".split()
 )
 _BY_SUBCOMMAND = frozenset(
-    "git gh npm pnpm yarn bun deno pip pip3 uv poetry pipenv pdm conda docker podman kubectl helm terraform go dotnet apt "
-    "apt-get brew aws gcloud az systemctl bundle npx uvx bunx pipx".split()
+    "git gh npm pnpm yarn bun deno pip pip3 uv poetry pipenv pdm conda docker podman kubectl helm terraform go "
+    "dotnet apt apt-get brew aws gcloud az systemctl bundle pipx".split()
 )
 _RUNS_A_PROGRAM = ("run", "exec", "x", "dlx", "tool", "compose", "pip", "pr", "issue", "repo")
 
@@ -31,15 +31,25 @@ def is_too_wide(words: list[str]) -> bool:
 def rule_for(step: Step) -> Rule | None:
     if not all(word.exact for word in step.words[:3]):
         return None
+    if _takes_code(step) and step.texts[1:2] == ["/dev/stdin"]:
+        return None
     if length := _width(step.texts):
         return Rule("run", shlex.join(step.texts[:length]))
-    whole = all(word.exact and not word.pattern for word in step.words) and step.stdin is None and not step.piped
+    whole = all(word.exact and not word.pattern for word in step.words) and not _takes_code(step)
     return Rule("run", shlex.join(step.texts), exact=True) if whole and len(shlex.join(step.texts)) <= 200 else None
+
+
+def _takes_code(step: Step) -> bool:
+    """Its words may not say what it does, since its input may be its program or its operands."""
+    return step.is_fed and step.program != "tee" and is_too_wide([step.program])
 
 
 def _width(words: list[str]) -> int:
     """How many words a rule may end after. 0 if none is safe."""
     name, second = os.path.basename(words[0]), (words[1:] or ["-"])[0]
+    if name in ("npx", "uvx", "bunx"):
+        inner = 0 if second.startswith("-") else _width(words[1:])
+        return inner and 1 + inner
     if name in _BY_SUBCOMMAND:
         if second in _RUNS_A_PROGRAM and name != "go":
             inner = (
@@ -56,6 +66,13 @@ def _width(words: list[str]) -> int:
     return 0 if name in _ANYTHING or INTERPRETER.fullmatch(name) else 1
 
 
+def may_hide(rule: Rule, step: Step) -> bool:
+    """Whether words that are only known at run time could be the ones that this deny rule names."""
+    return step.program == os.path.basename(shlex.split(rule.scope)[0]) and not all(
+        word.exact for word in step.words[:2]
+    )
+
+
 def covers(rule: Rule, step: Step) -> bool:
     wanted = shlex.split(rule.scope)
     if rule.verdict == "deny":  # Wider, since options or a path before the words must not get round it.
@@ -65,5 +82,7 @@ def covers(rule: Rule, step: Step) -> bool:
     if step.program == "git" and words[0].text == "git" and wanted[1:2] and not wanted[1].startswith("-"):
         call = git.call_of(step)
         words = words if call.folder != step.folder else [words[0], *words[len(words) - len(call.words) - 1 :]]
+    if rule.exact and _takes_code(step):
+        return False
     given = words if rule.exact else words[: len(wanted)]
     return [word.text for word in given] == wanted and all(word.exact for word in given)

@@ -8,14 +8,15 @@ from collections.abc import Callable
 # Only settings known to be harmless pass. `*` is a section of which all are.
 _HARMLESS = {
     "core": """repositoryformatversion filemode bare logallrefupdates ignorecase precomposeunicode symlinks autocrlf eol
-        safecrlf quotepath sparsecheckout sparsecheckoutcone untrackedcache longpaths commitgraph abbrev whitespace hookspath
-        editor""",
+        safecrlf quotepath sparsecheckout sparsecheckoutcone untrackedcache longpaths commitgraph abbrev whitespace
+        hookspath editor""",
     "remote": "url pushurl fetch push tagopt prune mirror gh-resolved",
     "submodule": "url active branch recurse",
     "extensions": "objectformat worktreeconfig refstorage relativeworktrees",
     "diff": "renames algorithm colormoved noprefix",
     "log": "date decorate follow",
-    **dict.fromkeys("user branch init pull push fetch gc color alias commit tag rebase rerere index feature advice lfs maintenance credential http url gui".split(), "*"),
+    **dict.fromkeys("""user branch init pull push fetch gc color alias commit tag rebase rerere index feature advice lfs
+        maintenance credential http url gui""".split(), "*"),
 }  # fmt: skip
 _LFS = re.compile(
     r"(clean|smudge) = git-lfs \1 (--skip )?-- %f|process = git-lfs filter-process( --skip)?|required = true"
@@ -57,7 +58,7 @@ class Repository:
         return any(map(self._is_risky, homes))
 
     def tracks(self, is_secret: Callable[[str], bool]) -> bool:
-        names = re.findall(r"[\w./-]*(?:\.env|id_(?:rsa|dsa|ecdsa|ed25519))[\w.-]*(?=\0)", self._index())
+        names = re.findall(r"(?<![\w./-])[\w./-]*(?:\.env|id_(?:rsa|dsa|ecdsa|ed25519))[\w.-]*(?=\0)", self._index())
         return any(is_secret(name[name.find(".env") :] if name.find(".env") == 1 else name) for name in names)
 
     def _index(self) -> str:

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 from talos._base import bash
+from talos._gate.shell import limits
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -29,6 +30,9 @@ class Word(NamedTuple):
     pattern: str = ""  # The glob that it came from.
 
 
+PIPE = Word(UNKNOWN, False, "<()")  # The file that stands for a process substitution.
+
+
 class Scope(NamedTuple):
     variables: Mapping[str, Word]
     folder: str | None
@@ -40,16 +44,21 @@ def is_secret_variable(name: str, value: str = "") -> bool:
 
 def expand(node: "Node", scope: Scope, as_one: bool = False) -> list[Word]:
     """`as_one` is for an assignment's value, which is neither split nor matched against files."""
+    if node.type == "process_substitution" and bash.source(node).startswith("<("):
+        return [PIPE]
     pieces = list(_pieces(node, scope, quoted=as_one))
     text, exact = "".join(piece.text for piece in pieces), all(piece.exact for piece in pieces)
+    limits.check(len(text) <= 2 * limits.MAX_CHARACTERS)
     if as_one:
         return [Word(_unescaped(_with_home(text, scope).text), exact)]
+    limits.check(max(map(_unescaped_only(text).count, "{[")) <= 200)  # Matching these is not linear.
     if not text and node.type in ("simple_expansion", "expansion") and exact:
         return []
     words: list[Word] = []
     alternatives = list(itertools.islice(_alternatives(text), MAX_WORDS + 1))
     for alternative in alternatives:
         for field in re.findall(r"(?:\\.|[^\s\\]|\\$)+", alternative, re.S) or [""]:
+            limits.check()
             home = _with_home(field, scope)
             words += _matches(home.text, exact and home.exact, scope.folder)
     return words if len(words) <= MAX_WORDS else [*words[:MAX_WORDS], Word(UNKNOWN, False)]
@@ -61,6 +70,10 @@ def _escaped(text: str) -> str:
 
 def _unescaped(text: str) -> str:
     return re.sub(r"\\(.)", r"\1", text, flags=re.S)
+
+
+def _unescaped_only(text: str) -> str:
+    return re.sub(r"\\.", "", text, flags=re.S)
 
 
 def _pieces(node: "Node", scope: Scope, quoted: bool) -> Iterator[Word]:
@@ -129,6 +142,7 @@ def _alternatives(text: str) -> Iterator[str]:
     """Brace expansion, innermost first."""
     waiting = [text]
     while waiting:
+        limits.check()
         current = waiting.pop()
         for found in _BRACES.finditer(current):
             choices = re.findall(r"((?:\\.|[^,\\])*),", found[1] + ",", re.S)
@@ -155,7 +169,7 @@ def _with_home(text: str, scope: Scope) -> Word:
 
 
 def _matches(text: str, exact: bool, folder: str | None) -> list[Word]:
-    literal, special = _unescaped(text), re.sub(r"\\.", "", text, flags=re.S)
+    literal, special = _unescaped(text), _unescaped_only(text)
     exact = exact and not re.search(r"\{.*(,|\.\.).*\}", special)
     if not re.search(r"[*?]|\[.*\]", special, re.S):
         return [Word(literal, exact)]
@@ -163,8 +177,13 @@ def _matches(text: str, exact: bool, folder: str | None) -> list[Word]:
         return [Word(literal, False, literal)]
     pattern = re.sub(r"\\(.)", lambda found: glob.escape(found[1]), text, flags=re.S).replace("[^", "[!")
     # Character classes, escapes within brackets, and whether `.*` takes in `..` all differ between shells.
-    exact = exact and not re.search(r"\[[^]]*[\\\[]|(^|/)\.[*?\[][^/]*/", text) and pattern.count("*/") < 6
-    found = (
-        sorted(itertools.islice(glob.iglob(pattern, root_dir=folder), MAX_WORDS + 1)) if pattern.count("*/") < 6 else []
-    )
+    exact = exact and not re.search(r"\[[^]]*[\\\[]|(^|/)\.[*?\[][^/]*/", text)
+    levels = sum(bool(re.search(r"[*?\[]", part)) for part in special.split("/"))
+    if levels > (5 if _stays_below(literal) else 3):  # One call of glob cannot be interrupted.
+        return [Word(literal, False, literal)]
+    found = sorted(itertools.islice(glob.iglob(pattern, root_dir=folder), MAX_WORDS + 1))
     return [Word(name, exact, literal) for name in found or [literal]]
+
+
+def _stays_below(path: str) -> bool:
+    return not path.startswith("/") and ".." not in path

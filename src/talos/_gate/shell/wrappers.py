@@ -1,13 +1,17 @@
 """Commands that run other commands."""
 
+import itertools
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from talos._gate.shell.steps import Step, Walk
+from talos._gate.shell import git, limits
+from talos._gate.shell.programs import LAUNCHERS, SHELLS
+from talos._gate.shell.reading import looks_of
+from talos._gate.shell.steps import Step
+from talos._gate.shell.walk import Walk
 from talos._gate.shell.words import UNKNOWN, Word
 
-SHELLS = frozenset("sh bash dash zsh ksh ash mksh fish csh tcsh".split())
 # These add nothing of their own, given only these options. Each pattern is for one option with its value.
 _CLEAR = {
     "env": r"-u \w+|--|\w+=.*", "time": "-p", "nice": r"-n -?\d+|-\d+", "command": "--", "builtin": "",
@@ -15,20 +19,15 @@ _CLEAR = {
     "stdbuf": r"-[ioe] ?\w+", "nohup": "",
     "xargs": r"-[0rtx]+|-[nPLsdI] ?\S+|--(null|no-run-if-empty|max-args=\d+|max-procs=\d+)",
 }  # fmt: skip
-_RUNNERS = frozenset(
-    """sudo doas su pkexec runuser exec setsid ionice chrt taskset flock watch strace ltrace script busybox toybox chroot
-    nsenter unshare parallel xvfb-run caffeinate npx bunx uvx uv poetry pipenv pdm hatch pipx conda pixi bundle pnpm npm
-    yarn direnv ssh coproc tmux screen systemd-run""".split()
+_RUNNERS = LAUNCHERS | set(
+    "npx bunx uvx uv poetry pipenv pdm hatch pipx conda pixi bundle pnpm npm yarn direnv".split()
 )
 _DEPTH = 8
 
 
 def unwrapped(step: Step, variables: Mapping[str, Word], doubts: list[str], depth: int = 0) -> Iterator[Step]:
     """The step as what it really runs. A wrapper that may do more than that is given as well."""
-    if depth > _DEPTH:
-        doubts.append("it is wrapped too many times")
-        yield step
-        return
+    limits.check(depth <= _DEPTH)
     inner: list[Step] = []
     if (clear := _through(step)) is not None:
         inner = [clear]
@@ -42,14 +41,14 @@ def unwrapped(step: Step, variables: Mapping[str, Word], doubts: list[str], dept
         inner = _steps_of(script, step, variables, doubts)
     else:
         yield step
-        if step.program == "find":
+        if step.program == "find" and looks_of(step) is None:
             inner = list(_executed_by_find(step))
-        elif not step.mentioned and (step.program in _RUNNERS or step.program in _CLEAR or _git_runs(step)):
+        elif not step.mentioned and (step.program in _RUNNERS or git_runs(step)):
             # Where such a program's own options end is not known, so each word may start the command.
             for index, word in enumerate(step.words[1:40], 1):
                 if " " in word.text.strip():
                     inner += _steps_of(word, replace(step, mentioned=True), variables, [])
-                elif not word.text.startswith("-"):
+                elif not word.text.startswith("-") and (step.program, step.texts[index - 1]) != ("ssh", "-i"):
                     inner.append(replace(step, words=step.words[index:], mentioned=True))
     for one in inner:
         yield from unwrapped(one, variables, doubts, depth + 1)
@@ -109,5 +108,22 @@ def _executed_by_find(step: Step) -> Iterator[Step]:
             yield Step(words, None if text.endswith("dir") else step.folder, mentioned=step.mentioned)
 
 
-def _git_runs(step: Step) -> bool:
-    return step.program == "git" and not {"foreach", "--exec", "-x", "bisect"}.isdisjoint(step.texts)
+def git_runs(step: Step) -> bool:
+    """Whether git is handed a command of the caller's choice."""
+    if step.program != "git":
+        return False
+    call = git.call_of(step)
+    marks = {"submodule": "foreach", "bisect": "run", "rebase": "-[a-z]*x.*|--ex.*"}
+    return call.name in marks and any(re.fullmatch(marks[call.name], word.text, re.S) for word in call.words)
+
+
+def fed_by_echo(steps: list[Step]) -> list[Step]:
+    """Guesses at what `echo … | sh` and `echo … | xargs rm` run, so that the floor sees it."""
+    guesses = []
+    for source, step in itertools.pairwise(steps):
+        if source.program in ("echo", "printf") and source.feeds and step.piped:
+            if step.program in SHELLS:
+                guesses.append(replace(step, stdin=" ".join(source.texts[1:]), mentioned=True))
+            elif step.program == "xargs":
+                guesses.append(replace(step, words=step.words + source.words[1:], mentioned=True))
+    return guesses
