@@ -1,6 +1,7 @@
 """Expands a word as bash would, as far as that can be known beforehand."""
 
 import codecs
+import functools
 import glob
 import itertools
 import os
@@ -38,6 +39,7 @@ class Scope(NamedTuple):
     folder: str | None
 
 
+@functools.lru_cache(maxsize=1024)  # Each command asks this of the whole environment.
 def is_secret_variable(name: str, value: str = "") -> bool:
     return bool(_SECRET_NAME.search(name) or re.search("://[^/@]*:[^/@]*@", value))
 
