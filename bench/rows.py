@@ -1,6 +1,7 @@
 """The rows of the table. Each measures only what it needs, and yields its lines."""
 
 import json
+import math
 import re
 import shutil
 import sys
@@ -16,7 +17,7 @@ import samples
 from agents import CODEX, COLD, PI, VIBE, WARM, Agent
 from model import Script
 from report import Line
-from user import Invalid, User, echoes
+from user import Heavier, Invalid, User, echoes
 
 QUICK = 5  # What takes only milliseconds is noisier, so each round repeats it.
 
@@ -107,9 +108,15 @@ def growth(bench: Bench) -> Iterator[Line]:
 
 
 def memory(bench: Bench) -> Iterator[Line]:
-    for agent in (WARM, COLD, CODEX, PI, VIBE):  # Once each: the peers need most of two minutes.
-        bench.note(agent.name, bench.user(agent).talk(echoes(500), weigh=True).run.peak_mb)
-    least, name = min((bench[peer.name], peer.name) for peer in (CODEX, PI, VIBE))
+    for agent in (WARM, COLD):
+        bench.note(agent.name, bench.user(agent).talk(echoes(500), weigh=math.inf).run.peak_mb)
+    least, name = math.inf, ""
+    for peer in (CODEX, PI, VIBE):
+        try:
+            least, name = bench.user(peer).talk(echoes(500), weigh=least).run.peak_mb, peer.name
+            bench.note(name, least)
+        except Heavier:  # A peak cannot fall, so the rest of its run would only cost minutes.
+            print(f"  {peer.name}: more than {name}", file=sys.stderr)
     yield Line("Peak memory over 500 steps, cold", bench[COLD.name], name, least, 1 / 3, unit="MB")
     yield Line("Peak memory over 500 steps, warm", bench[WARM.name], name, least, 1, below=True, unit="MB")
 

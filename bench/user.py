@@ -34,6 +34,10 @@ class Invalid(Exception):
     """The work that was to be timed did not happen."""
 
 
+class Heavier(Exception):
+    """The run was stopped, having passed the memory that it was weighed against."""
+
+
 @dataclass
 class Run:
     began: float
@@ -98,7 +102,8 @@ class User:
             command[0], command, self.environment, file_actions=opens, setsid=True, setsigdef=[signal.SIGPIPE]
         )
 
-    def run(self, *command: str | Path, weigh: bool = False) -> Run:
+    def run(self, *command: str | Path, weigh: float = 0) -> Run:
+        """With `weigh`, samples memory, and goes on only up to that many MB."""
         others, peak = processes.everyone() - self.residents, 0.0
         stdout, stderr = self.home / "stdout", self.home / "stderr"
         for path in (stdout, stderr):
@@ -109,12 +114,14 @@ class User:
         while not select.select([handle], [], [], 0.025 if weigh else 1)[0]:
             if weigh:
                 peak = max(peak, processes.resident_mb(processes.everyone() - others))
-            if time.perf_counter() - began > PATIENCE_SECONDS:
+            if peak > weigh or time.perf_counter() - began > PATIENCE_SECONDS:
                 os.kill(pid, signal.SIGKILL)
         ms = (time.perf_counter() - began) * 1000
         os.close(handle)
         status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
         self._tidy(others)
+        if peak > weigh:
+            raise Heavier
         if status:
             said = stdout.read_text(errors="replace")[-300:] + stderr.read_text(errors="replace")[-600:]
             raise Invalid(f"{self.agent.name} ended with status {status}: {said}")
@@ -123,7 +130,7 @@ class User:
     def call(self, *words: str) -> Run:
         return self.run(self.program, *words)
 
-    def talk(self, commands: Sequence[str] = (), weigh: bool = False, prompt: str = "Do the steps.") -> Talk:
+    def talk(self, commands: Sequence[str] = (), weigh: float = 0, prompt: str = "Do the steps.") -> Talk:
         script = self.model.script = Script(commands)
         run = self.run(self.program, *self.agent.headless, prompt, weigh=weigh)
         if script.fault or len(script.heard) != len(commands) + 1:
