@@ -251,6 +251,20 @@ def test_taint_makes_a_changing_outside_call_ask_in_every_mode():
     assert verdicts(Use("s", changes=False), "a page") == ["allow"] * 4
 
 
+def test_a_hook_folder_of_any_name_always_asks(user):
+    user.git("config", "core.hooksPath", "tools/hooks")
+    assert (
+        "runs later" in user.results_of(use("write", path="tools/hooks/pre-commit", content=""), mode="accept-edits")[0]
+    )
+
+
+def test_with_a_denied_path_in_the_project_commands_ask(user):
+    user.talos("gate", "deny", "--read", "calc.py")
+    assert [gate(user, command, "accept-edits")["decision"] for command in ("git commit -am x", "git log -p")] == [
+        "ask"
+    ] * 2
+
+
 def test_taint_is_journaled(user):
     from test_reading import pdf
 

@@ -41,6 +41,17 @@ def test_keys_reach_neither_the_model_nor_any_stored_record(user):
     assert "1\tone [masked key]\n2\ttwo [masked key]\n" in model.results()[1]
 
 
+def test_masking_finds_keys_at_any_edge_and_spares_placeholders_and_paths(user):
+    user.env["WORK_KEY"] = "lm-studio"
+    user.put("k.pem", PRIVATE.replace("\n-----END", "\nU0hPUlQ=\n-----END"))
+    path, shaped = "a/" * 30, "sk-proj-" + "a1B2" * 12
+    calls = [sh("tail -n 3 k.pem"), sh(f"echo '-----BEGIN PRIVATE KEY-----' lm-studio {path}"), sh(f"touch {OTHERS}")]
+    model = user.model(*calls, "Done.", gateway='api_key_env = "WORK_KEY"')
+    assert user.run(prompt=f"Mine:\n{shaped}\rk_live_{'a' * 24}")["changed"] == []
+    assert not any(secret in model.shown() for secret in (shaped, "REVG", "U0hPUlQ"))
+    assert f"lm-studio {path}" in model.results()[1]
+
+
 def test_a_masked_key_is_never_written_over_the_real_one(user):
     user.put("app.cfg", f"token = {OTHERS}\nport = 1\n")
     rewrite = use("write", path="app.cfg", content="token = [masked key]\nport = 2\n")

@@ -50,14 +50,34 @@ def test_typing_never_answers_a_card_and_a_denial_can_carry_words(user):
     while "Allow once" not in screen.text():
         screen.tmux("send-keys", "y")
     time.sleep(1)
-    screen.tmux("send-keys", "-l", "and")
+    screen.press(*"and", "BSpace", "BSpace")
+    time.sleep(1)
+    screen.press("y")
     time.sleep(1)
     assert (user.has("made"), len(model.requests)) == (False, 1)
-    screen.press("t")
-    screen.shows("why not").press("C-u")
+    screen.shows("clear it with Ctrl+U").press("C-u")
+    screen.answer("t")
+    screen.shows("why not")
     screen.send("Use another name")
     screen.shows("Understood.")
     assert (user.has("made"), "Use another name" in model.results()[0]) == (False, True)
+
+
+def test_a_draft_from_before_a_question_is_not_its_answer(user):
+    go, reply = held(use("ask_user", question="Drop the table?", options=["Yes", "No"]))
+    model = user.model(reply, "Understood.")
+    screen = Screen(user, "Go.").shows("Thinking")
+    screen.type("yes and see @calc.py too")
+    go.set()
+    screen.shows("Drop the table?").press("Enter")
+    time.sleep(1)
+    screen.press("2", "Enter")
+    screen.shows("Understood.")
+    assert (model.results(), "yes and see" in said(model), "a - b" in said(model)) == (
+        ["The user answered: No"],
+        True,
+        True,
+    )
 
 
 def test_steering_a_follow_up_and_an_interrupt(user):

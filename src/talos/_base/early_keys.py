@@ -57,6 +57,10 @@ def stop() -> None:
             pass
 
 
+def painted() -> bool:
+    return bool(_running)
+
+
 def take() -> bytes:
     stop()
     typed = bytes(_typed)

@@ -125,7 +125,7 @@ def _download(home: Home) -> Draft:
     wanted = models[at].name if at < len(models) else ask("Link, or OWNER/REPO:QUANT")
     if not wanted:
         raise UsageError("No link was given.")
-    with contextlib.closing(pull._Meter()) as meter:
+    with contextlib.closing(pull.Meter()) as meter:
         name = pulling.pull(home, wanted, meter, None).name
     if not program.find(home):
         _agree_to_server()

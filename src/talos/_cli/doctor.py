@@ -118,6 +118,19 @@ def _sandbox(subject: Subject) -> Iterator[Finding]:
         yield Finding("warn", f"{kind.name}, which cannot keep a path read-only inside a writable folder.", fix)
 
 
+def _starter(subject: Subject) -> Iterator[Finding]:
+    from talos._base import warm
+
+    if not warm.wanted():
+        yield Finding("ok", "The warm starter is off (TALOS_WARM, CI, or not Linux), so each call starts cold.")
+    elif os.path.exists(subject.home.file("run", warm.socket_name(warm.identity()))):
+        yield Finding(
+            "ok", "The warm starter is waiting. It leaves after 15 idle minutes; TALOS_WARM=off does without."
+        )
+    else:
+        yield Finding("ok", "The warm starter is on, and comes up after the next run.")
+
+
 def _is_down(offer: Offer) -> bool:
     """A server that only lacks the route for listing its models may still serve them."""
     return bool(offer.problem) and not re.search(r" answered 40[45]:", offer.problem)
@@ -192,6 +205,7 @@ CHECKS: list[tuple[str, Callable[[Subject], Iterator[Finding]]]] = [
     ("gateways", _gateways),
     ("model", _model),
     ("programs", _programs),
+    ("starter", _starter),
     ("privacy", _privacy),
 ]
 

@@ -104,6 +104,8 @@ def _list(rules: Rules, as_json: bool) -> None:
 
 def _add(rules: Rules, options: argparse.Namespace) -> None:
     text = " ".join(options.subject)
+    if not text.strip():
+        raise UsageError("The rule is empty. Give a command's first words, or a path.")
     if options.kind:
         new = [Rule(options.kind, os.path.realpath(os.path.expanduser(text)), options.action)]
     else:

@@ -26,7 +26,7 @@ def main(words: list[str]) -> int:
     if arguments.model is None and not arguments.fetch_server:
         _suggest(home)
         return 0
-    with contextlib.closing(_Meter()) as meter:
+    with contextlib.closing(Meter()) as meter:
         if arguments.model is None:
             _provide_server(home, meter, agreed=True)
             say(f"llama-server is at {program.find(home)}.", sys.stdout)
@@ -70,7 +70,7 @@ def _suggest(home: Home) -> None:
     say("\n".join([*lines, offer(), f"Or pull a link. {_LINKS}"]), sys.stdout)
 
 
-def _provide_server(home: Home, meter: "_Meter", agreed: bool) -> None:
+def _provide_server(home: Home, meter: "Meter", agreed: bool) -> None:
     if program.find(home):
         return
     if not agreed and sys.stdin and sys.stdin.isatty() and sys.stderr.isatty():
@@ -86,7 +86,7 @@ def _provide_server(home: Home, meter: "_Meter", agreed: bool) -> None:
     fetch(home, meter)
 
 
-class _Meter:
+class Meter:
     """Redraws one line at a terminal. Elsewhere it writes a line for each tenth, so that a log stays short."""
 
     def __init__(self) -> None:

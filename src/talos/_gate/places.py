@@ -1,5 +1,7 @@
 """Which paths are special, and why. Every path given here is real and absolute."""
 
+import contextlib
+import functools
 import os
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -8,7 +10,8 @@ from talos._base.paths import inside, relative
 
 _KEY_FOLDERS = (".ssh", ".gnupg", ".config/gcloud", ".password-store", ".local/share/keyrings", "Library/Keychains")
 _KEY_FILES = (
-    ".aws/credentials", ".netrc", ".git-credentials", ".pypirc", ".docker/config.json", ".kube/config",
+    ".aws/credentials", ".netrc", ".git-credentials", ".pypirc", ".npmrc",
+    ".docker/config.json", ".kube/config",
     ".config/gh/hosts.yml", ".cargo/credentials.toml", ".claude/.credentials.json", ".codex/auth.json",
 )  # fmt: skip
 _START_UP = (
@@ -94,12 +97,26 @@ class Places:
         name = os.path.basename(path).lower()
         return bool(_ENV_FILE.fullmatch(name)) and not _EXAMPLE.search(name)
 
+    @functools.cached_property
+    def _obeyed_by_git(self) -> list[str]:
+        """Hooks and settings that the project's repository, or the user's own settings, keep in some other place."""
+        own, found = os.path.join(self.root, ".git"), []
+        for settings in (os.path.join(own, "config"), os.path.join(self.user, ".gitconfig")):
+            with contextlib.suppress(OSError), open(settings, encoding="utf-8", errors="replace") as file:
+                for key, value in re.findall(r'(?im)^\s*(hookspath|path)\s*=\s*"?([^"\n;#]+)', file.read()):
+                    base = os.path.dirname(settings) if key.lower() == "path" else self.root
+                    found.append(os.path.join(base, re.sub("^~", lambda _: self.user, value.strip())))
+        with contextlib.suppress(OSError):
+            found += [entry.path for entry in os.scandir(os.path.join(own, "hooks")) if entry.is_symlink()]
+        return [path for path in map(os.path.realpath, found) if not inside(self.root, path)]
+
     def runs_later(self, path: str) -> bool:
         """Whether git, a shell or the desktop would obey this file after the session."""
         parts = path.lower().split(os.sep)
         return (
             not {".git", ".husky", ".githooks"}.isdisjoint(parts)
             or parts[-1] == ".envrc"
+            or any(inside(path, obeyed) for obeyed in self._obeyed_by_git)
             or path.startswith(("/etc/profile", "/etc/cron", "/etc/bash", "/etc/systemd/", "/var/spool/cron"))
             or any(inside(path, start_up) for start_up in self._start_up)
         )

@@ -10,7 +10,7 @@ from talos._base.words import shorten, some, suggestion
 from talos._gateways.kinds import BUILT_IN, KINDS, Kind
 from talos._home import settings as schema
 from talos._home.folder import Home
-from talos._home.keys import SHORTEST_KEY, Keys
+from talos._home.keys import Keys, is_real
 from talos._home.settings import Settings
 
 ANTHROPIC_VERSION = "2026-10-21"
@@ -119,7 +119,7 @@ class Gateways:
             from talos._gateways.chatgpt.tokens import secrets
 
             found += secrets(self.home)
-        return [key for key in found if len(key) >= SHORTEST_KEY]
+        return list(filter(is_real, found))
 
 
 def _from_variable(kind: Kind) -> str:

@@ -12,7 +12,11 @@ from talos._home.folder import Home
 from talos._home.saved import parse_json, read_saved
 
 IN_KEYCHAIN = "(in the keychain)"  # Stands in keys.json, so that the keychain is only asked for what it has.
-SHORTEST_KEY = 8  # Anything shorter is a placeholder, and masking it would garble ordinary text.
+
+
+def is_real(key: str) -> bool:
+    """Local servers take placeholders such as `lm-studio`, and masking those would garble ordinary text."""
+    return len(key) >= 20 or (len(key) >= 8 and any(map(str.isdigit, key)))
 
 
 def keychain() -> Any:
@@ -32,6 +36,7 @@ def keychain() -> Any:
 class Keys:
     def __init__(self, home: Home) -> None:
         self._home, self._service = home, f"talos:{home.path}"
+        self._fetched = False
         self._stored: dict[str, str] | None = None
 
     def find(self, gateway: str, variable: str | None, usual: str = "") -> str | None:
@@ -50,13 +55,17 @@ class Keys:
         return key or None
 
     def known(self) -> list[str]:
+        for gateway in () if self._fetched else self._all():
+            with contextlib.suppress(UsageError):
+                self._get(gateway)
+        self._fetched = True
         return [key.strip() for key in self._all().values() if key != IN_KEYCHAIN]
 
     def save(self, gateway: str, key: str) -> None:
         self._home.make()
         with locked(self._home.keys):
             self._write(self._read() | {gateway: key})
-        self._stored = None
+        self._stored, self._fetched = None, False
         self._all()
 
     def _get(self, gateway: str) -> str:

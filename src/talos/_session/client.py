@@ -44,7 +44,7 @@ def reach(home: Home, wishes: Wishes) -> socket.socket:
 
 class Link:
     def __init__(self, connection: socket.socket, show: Callable[[News], None] = lambda _: None) -> None:
-        self._show, self._numbers = show, itertools.count(1)
+        self.show, self._numbers = show, itertools.count(1)
         self._answers: dict[int, asyncio.Future[Told]] = {}
         self._opened = asyncio.Future[asyncio.StreamWriter]()
         self.glance: Glance | None = None
@@ -72,9 +72,6 @@ class Link:
         if wishes.session and (model or mode or wishes.effort):
             await self.send(Switch(model, mode, wishes.effort))
         return glance
-
-    def mute(self) -> None:
-        self._show = lambda _: None
 
     async def leave(self) -> None:
         """If that ends the session, waits until it has ended."""
@@ -114,7 +111,7 @@ class Link:
             self.glance = news
             if not self._opened.done():
                 self._opened.set_result(writer)
-        self._show(news)
+        self.show(news)
 
 
 def _unless_failed(told: Told) -> Told:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 
+from talos._base.paths import inside
 from talos._gate.gate import Situation
 from talos._gate.places import Places
 from talos._gate.rules import Rules
@@ -19,7 +20,7 @@ def command_environment(gateways: Gateways) -> dict[str, str]:
     return {
         name: value
         for name, value in os.environ.items()
-        if name not in names and not any(key in value for key in secrets)
+        if name not in names and (name == "PATH" or not any(key in value for key in secrets))
     }
 
 
@@ -33,7 +34,13 @@ class Guards:
     async def situation(
         self, state: State, covered: Callable[[], Awaitable[bool]], effects: Sequence[Effect]
     ) -> Situation:
-        confinable = state.mode in ("auto", "accept-edits") and any(isinstance(effect, Run) for effect in effects)
+        # The sandbox cannot hold such a rule: git would take hidden files for deleted ones.
+        fenced = any(
+            r.verdict == "deny" and r.kind != "run" and inside(r.scope, self.places.root) for r in self.rules.current()
+        )
+        confinable = (
+            not fenced and state.mode in ("auto", "accept-edits") and any(isinstance(effect, Run) for effect in effects)
+        )
         kind = self.confining.kind if confinable else None
         unasked = (
             bool(kind and kind.strong and state.mode == "accept-edits")

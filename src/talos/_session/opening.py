@@ -24,7 +24,7 @@ async def open_session(home: Home, settings: Settings, wishes: Wishes) -> Sessio
     check_settings(settings)
     values, gateways = settings.values, Gateways(home, settings)
     environment = command_environment(gateways)
-    cwd = working_folder()
+    cwd = wishes.cwd or working_folder()
     if wishes.worktree:
         from talos._session.worktree import new_worktree
 

@@ -23,7 +23,7 @@ from talos._protocol.messages import Effort
 from talos._protocol.model import Model
 from talos._protocol.state import last_run
 from talos._session import briefing, slash
-from talos._session.attachments import attach
+from talos._session.attachments import Attached, attach
 from talos._session.cards import Cards
 from talos._session.guards import Guards
 from talos._session.records import Records
@@ -164,10 +164,21 @@ class Session:
             working = self._work is not None and not self._work.done()
         if working and isinstance(command, c.Steer) and self.journal.state.running:
             self.journal.record(e.Steered(command.text))
+            attached = await attach(command.text, (), self.workspace, self.guards.places)
+            self._record_extras(attached)
+            if attached.pictures:
+                self.journal.record(
+                    e.Notice("During a run a picture is not attached. The model can still read its path.")
+                )
         elif self.busy:
             self.journal.record(e.Queued([*self.journal.state.queue, command.text]))
         else:
             await self._begin(c.Prompt(command.text))
+
+    def _record_extras(self, attached: Attached) -> None:
+        extras: list[e.Event] = [*map(e.Noted, attached.notes), *map(e.Notice, attached.warnings)]
+        for event in extras + [e.Tainted(attached.foreign)] * bool(attached.foreign):
+            self.journal.record_fact(event)
 
     async def _users_command(self, command: str) -> None:
         result = await Shell(self.workspace, self.running).check(command)
@@ -204,8 +215,6 @@ class Session:
             attached = await attach(prompt.text, prompt.pictures, self.workspace, self.guards.places)
             limits = (prompt.check, prompt.max_steps, prompt.budget, prompt.schema)
             journal.record(e.RunStarted(prompt.text, *limits, attached.pictures, queued))
-            extras: list[e.Event] = [*map(e.Noted, attached.notes), *map(e.Notice, attached.warnings)]
-            for event in extras + [e.Tainted(attached.foreign)] * bool(attached.foreign):
-                journal.record_fact(event)
+            self._record_extras(attached)
             run = Run(self, standing, None, prompt.keep_jobs)
             self._occupy(run.work, run.whole)

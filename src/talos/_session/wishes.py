@@ -21,6 +21,7 @@ class Wishes(NamedTuple):
     attended: bool = False
     private: bool = False
     worktree: bool = False
+    cwd: str | None = None
 
 
 def working_folder() -> str:

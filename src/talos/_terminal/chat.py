@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import os
+import signal
 import socket
 import time
 from collections.abc import Coroutine
@@ -72,7 +73,7 @@ class Chat:
         self._missed: list[News] = []
         self._commands: dict[str, str] = {}
         self._writing_to = ""
-        self._woken = False
+        self._woken = not early_keys.painted()  # After the questions of setup, the time would mean nothing.
         self._asked = False  # Whether the session has anything in it.
         self._modes: list[Mode] = ["ask", "accept-edits", "auto", "plan"]
         self._tasks: set[asyncio.Task[None]] = set()
@@ -96,12 +97,15 @@ class Chat:
         finally:
             for task in self._tasks:
                 task.cancel()
+            if unsent := self.draft.expanded().strip():
+                self.transcript.note(f"Not sent: {unsent}")
             self._screen.flush()
             await self._link.leave()
 
     def _begin(self) -> None:
         self.spawn(self._join(), fatal=True)
         self.spawn(self._tick())
+        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, self._exit)
         parser = Vt100Parser(self._screen.key_processor.feed)
         parser.feed_and_flush(self._typed_early.decode(errors="ignore"))
         self._screen.key_processor.process_keys()
@@ -120,7 +124,11 @@ class Chat:
 
     def submit(self, later: bool = False) -> None:
         text, pictures = self.draft.take()
-        if text and (card := self.card) and not self.is_choosing():
+        card = self.card
+        for_card = card and (
+            self._writing_to == card.card or (card.options is not None and self._keyboard.draft_is_for_card)
+        )
+        if text and card and for_card and text.split()[0][1:] not in self._commands:
             options = card.options or ()
             chosen = options[int(text) - 1] if text.isdecimal() and 0 < int(text) <= len(options) else text
             self.answer(card, "deny" if card.options is None else "once", chosen)
@@ -211,7 +219,7 @@ class Chat:
             else:
                 await self._link.send(replace(self._first, text=text, pictures=pictures))
         except TalosError:
-            self.draft.offer("" if text.startswith("/") else text)
+            self.draft.offer("" if text.startswith("/") and " " not in text else text)
             raise
 
     async def _slash(self, text: str) -> None:
@@ -225,20 +233,18 @@ class Chat:
             await self._go_to(told.session, self._glance)
 
     async def _go_to(self, session: str, glance: Glance) -> None:
-        wishes = Wishes(
-            session or None,
-            None if session else glance.model,
-            None if session else glance.mode,
-            None,
-            True,
-            glance.private,
-        )
-        if glance.busy:
-            self.transcript.note(f"Session {glance.session} goes on in the background.")
-        old, self._wishes, self._glance, self._asked = self._link, wishes, None, False
-        old.mute()
+        """The old session is left only once the other has opened."""
+        fresh = Wishes(None, glance.model, glance.mode, None, True, glance.private, cwd=glance.cwd)
+        wishes, missed = Wishes(session, attended=True) if session else fresh, list[News]()
+        link = Link(reach(self._home, wishes), missed.append)
+        await link.opened()
+        self.transcript.note(f"Session {glance.session} goes on in the background." if glance.busy else "")
+        old, self._link, self._wishes, self._glance, self._asked = self._link, link, wishes, None, False
+        old.show = lambda _: None
         self.transcript = Transcript(self._screen.press, self._screen.width, self._screen.write)
-        self._link = Link(reach(self._home, wishes), self._show)
+        link.show = self._show
+        for news in missed:
+            self._show(news)
         self.spawn(self._join(), fatal=True)
         await old.leave()
 
@@ -284,7 +290,7 @@ class Chat:
     def _above(self) -> list[live.Row]:
         transcript, width = self.transcript, self._screen.width()
         if card := self.card:
-            return live.card_keys(card, len(transcript.cards), self._writing_to == card.card)
+            return live.card_keys(card, len(transcript.cards), self._writing_to == card.card, self._keyboard.choosing)
         rows = live.streaming(transcript.markdown.tail(6 * width), width)
         rows += [[("dim", f"● {transcript.looking}")]] * bool(transcript.looking)
         rows += [[], *[live.activity(transcript.activity or "Working", transcript.began)] * self.busy]

@@ -1,6 +1,8 @@
 """What each key does."""
 
 import asyncio
+import os
+import shlex
 import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING
@@ -25,7 +27,7 @@ Ctrl+G          Edit the draft in $EDITOR
 Ctrl+V          Attach the clipboard's picture
 @FILE, !COMMAND Attach a file; run a command yourself"""
 QUIET_SECONDS = 0.5  # A card takes an answer only after this long with no typing.
-_SECOND_THOUGHT_SECONDS = 0.15  # A letter that another follows was part of a word.
+_SECOND_THOUGHT_SECONDS = 0.3  # A letter that another follows was part of a word. "Always" waits twice as long.
 _BURST_SECONDS = 0.02  # Keys closer than this were pasted.
 _CHOICES: dict[str, Choice] = {"y": "once", "a": "always", "n": "deny"}
 
@@ -34,14 +36,14 @@ class Keyboard:
     def __init__(self, chat: "Chat") -> None:
         self._chat, self._buffer = chat, chat.draft.buffer
         self.bindings = KeyBindings()
-        self._last_key = self._armed_at = self._last_ctrl_c = 0.0
+        self._last_key = self._card_at = self._draft_at = self._last_ctrl_c = 0.0
+        self._typing_over_card = False
+        self._chosen: Callable[[], None] | None = None
         self._pasted_lines = False
         self._pending: tuple[asyncio.TimerHandle, Callable[[], None]] | None = None
-        choosing = Condition(chat.is_choosing)
-        typing = ~choosing & ~is_searching
+        choosing, typing = Condition(lambda: self.choosing) & ~is_searching, ~is_searching
         for keys, handler, when in (
             ([Keys.Any], self._on_card, choosing),
-            (["enter"], lambda _: None, choosing),
             (["enter"], self._enter, typing),
             (["c-j"], lambda _: self._buffer.insert_text("\n"), typing),
             (["escape", "enter"], lambda _: self._buffer.insert_text("\n"), typing),
@@ -58,10 +60,21 @@ class Keyboard:
         ):
             self.bindings.add(*keys, filter=when)(handler)
 
+    @property
+    def choosing(self) -> bool:
+        """Whether a letter may answer the card. Not while the user is plainly writing something else."""
+        return self._chat.is_choosing() and not (self._typing_over_card and self._buffer.text)
+
+    @property
+    def draft_is_for_card(self) -> bool:
+        return self._draft_at > self._card_at + QUIET_SECONDS
+
     def card_appeared(self) -> None:
-        self._armed_at = time.monotonic() + QUIET_SECONDS
+        self._card_at, self._typing_over_card = time.monotonic(), False
 
     def before_key(self, _: object) -> None:
+        if not self._buffer.text:
+            self._draft_at, self._typing_over_card = time.monotonic(), False
         if self._pending:
             (timer, instead), self._pending = self._pending, None
             timer.cancel()
@@ -80,23 +93,19 @@ class Keyboard:
     def _on_card(self, event: KeyPressEvent) -> None:
         """What is not an answer goes into the draft, so typing that a card has cut into is not lost."""
 
+        now, card, key = time.monotonic(), self._chat.card, event.data.lower()
+        armed = now - max(self._card_at, self._last_key) > QUIET_SECONDS
+
         def keep() -> None:
-            self._armed_at = time.monotonic() + QUIET_SECONDS
+            self._typing_over_card |= armed
             self._buffer.insert_text(event.data if event.data.isprintable() else "")
 
-        card, key = self._chat.card, event.data.lower()
-        if (
-            card is None
-            or time.monotonic() < self._armed_at
-            or key not in (*_CHOICES, "t")
-            or (key == "a" and not card.always)
-        ):
+        if card is None or not armed or key not in (*_CHOICES, "t") or (key == "a" and not card.always):
             keep()
-        elif key == "t":
-            self._unless_followed(_SECOND_THOUGHT_SECONDS, self._chat.write_to_card, keep)
-        else:
-            self._unless_followed(_SECOND_THOUGHT_SECONDS, lambda: self._chat.answer(card, _CHOICES[key]), keep)
-            self._armed_at = time.monotonic() + _SECOND_THOUGHT_SECONDS
+            return
+        choose = self._chat.write_to_card if key == "t" else lambda: self._chat.answer(card, _CHOICES[key])
+        self._chosen = choose if not self._buffer.text else None
+        self._unless_followed(_SECOND_THOUGHT_SECONDS * (2 if key == "a" else 1), choose, keep)
 
     def _in_burst(self) -> bool:
         return time.monotonic() - self._last_key < _BURST_SECONDS
@@ -109,7 +118,11 @@ class Keyboard:
             self._buffer.insert_text("\n")
 
         state = self._buffer.complete_state
-        if self._pasted_lines and self._in_burst():
+        chosen, self._chosen = self._chosen, None
+        if chosen and self._typing_over_card and self._buffer.text.lower() in _CHOICES:  # A choice, then Enter.
+            self._buffer.reset()
+            chosen()
+        elif self._pasted_lines and self._in_burst():
             newline()
         elif self._buffer.document.char_before_cursor == "\\" and not self._in_burst():
             self._buffer.delete_before_cursor()
@@ -138,6 +151,11 @@ class Keyboard:
             self._chat.interrupt()
 
     def _edit(self, event: KeyPressEvent) -> None:
+        try:
+            shlex.split(os.environ.get("VISUAL", "")), shlex.split(os.environ.get("EDITOR", ""))
+        except ValueError:
+            self._chat.transcript.note("A quote in $VISUAL or $EDITOR is not closed.", "red")
+            return
         self._buffer.text = self._chat.draft.expanded()
         self._buffer.open_in_editor()
 

@@ -6,7 +6,8 @@ from prompt_toolkit.formatted_text import StyleAndTextTuples
 from prompt_toolkit.styles import Style
 from rich.cells import cell_len, chop_cells, set_cell_size
 
-from talos._base.words import harmless, shorten
+from talos._base.words import count, harmless, shorten
+from talos._protocol.effects import Run
 from talos._protocol.events import CardRaised
 from talos._protocol.link import Glance
 
@@ -62,12 +63,17 @@ def plan(glance: Glance) -> list[Row]:
             style = "dim" if item.done else "accent" if index == first_open else ""
             rows.append([(style, f"  {'✓' if item.done else '○'} {index + 1}. {item.text}")])
         rows += [[("dim", f"    … /todo shows all {len(glance.todo)}")]] * (len(glance.todo) > _PLAN_ROWS)
-    return rows + [[("dim", f"  ↳ queued: {shorten(text)}")] for text in glance.queue[:3]]
+    return rows + [
+        [("dim", f"  ↳ queued{'' if glance.busy else ' (/queue run)'}: {shorten(text)}")] for text in glance.queue[:3]
+    ]
 
 
-def card_keys(card: CardRaised, waiting: int, writing: bool) -> list[Row]:
+def card_keys(card: CardRaised, waiting: int, writing: bool, choosing: bool) -> list[Row]:
     bar = ("card", "┃ ")
     rows: list[Row] = [[bar, ("", card.words), ("dim", f"  (1 of {waiting})")]] * (waiting > 1)
+    for effect in card.effects:  # A long command's start may be off the screen by now.
+        if isinstance(effect, Run) and ((lines := effect.command.count("\n") + 1) > 3 or len(effect.command) > 400):
+            rows.append([bar, ("danger", f"{count(lines, 'line')} above, from: "), ("", shorten(effect.command))])
     if card.options is not None:
         return [
             *rows,
@@ -83,6 +89,8 @@ def card_keys(card: CardRaised, waiting: int, writing: bool) -> list[Row]:
         ]
     if writing:
         return [*rows, [bar, ("", "Tell the model why not, then Enter.")]]
+    if not choosing:
+        return [*rows, [bar, ("", "This waits for your answer. Send your draft, or clear it with Ctrl+U.")]]
     always = ", ".join(map(str, card.always))
     choices = [
         ("y", "Allow once"),

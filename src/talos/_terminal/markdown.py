@@ -40,6 +40,8 @@ def _inline(source: str, style: str = "") -> Text:
             styles.pop()
             if kind == "link" and not text.plain.endswith(address):  # A link's words must not hide where it leads.
                 text.append(f" ({address})", DIM)
+        elif token.type == "image":
+            text.append(f"{token.content} ({token.attrs.get('src')})")
         else:
             text.append(token.content, " ".join([*styles, *[ACCENT] * (token.type == "code_inline")]))
     return text

@@ -49,7 +49,7 @@ class Target:
         return ToolError(f"{self.name} {problem}", self.effects)
 
     def encode(self, text: str, encoding: texts.Encoding) -> bytes:
-        if MASKED in text and text.count(MASKED) > (self.data or b"").count(MASKED.encode(encoding.name)):
+        if self.data and MASKED in text and text.count(MASKED) > (self.data or b"").count(MASKED.encode(encoding.name)):
             raise self.error(f"would get {MASKED} in the place of a real key. Edit around the key instead.")
         try:
             return encoding.encode(text)

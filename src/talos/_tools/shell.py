@@ -5,6 +5,7 @@ from msgspec import Meta, Struct
 
 from talos._base.words import size
 from talos._gate.shell.describe import describe
+from talos._home.masking import MASKED
 from talos._protocol.effects import Confinement, Run
 from talos._protocol.tool import Proposal, Result, ToolError
 from talos._tools.base import Tool, Workspace
@@ -42,6 +43,11 @@ class Shell(Tool[_Arguments]):
         if len(command.encode(errors="replace")) > MAX_COMMAND_BYTES:
             raise ToolError(f"The command is longer than {size(MAX_COMMAND_BYTES)}. Put it in a file and run that.")
         effects = (Run(command, cwd),)
+        # A card must show the very command that runs, and it would show this one masked.
+        if self.workspace.journal.mask(command) != command:
+            raise ToolError("The command holds what looks like a key. Have it read the key from a file.", effects)
+        if MASKED in command and ">" in command:
+            raise ToolError(f"This would write {MASKED} in the place of a real key. Edit around the key.", effects)
         if (entry := self.files.entry(cwd)) is None or entry.kind != "folder":
             raise ToolError(f"The folder {cwd} does not exist.", effects)
         seconds = (

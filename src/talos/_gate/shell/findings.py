@@ -162,7 +162,10 @@ def _git_looks(step: Step, places: Places, found: Findings) -> list[Look] | None
         repository = Repository(call.folder)
         if repository.may_run_programs():
             return None
-        if reads[1] and repository.tracks(lambda name: places.secret(name) or bool(places.closed(name))):
+        if reads[1] and (
+            repository.tracks(lambda name: places.secret(name) or bool(places.closed(name)))
+            or repository.may_track(places.denied)
+        ):
             found.always_asks.append("it may print a tracked file that holds secrets")
     except (OSError, ValueError):
         return None

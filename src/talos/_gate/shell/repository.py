@@ -3,7 +3,9 @@
 import glob
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+
+from talos._base.paths import inside
 
 # Only settings known to be harmless pass. `*` is a section of which all are.
 _HARMLESS = {
@@ -56,6 +58,9 @@ class Repository:
         modules = glob.glob(os.path.join(glob.escape(self.common), "modules", "**", "HEAD"), recursive=True)
         homes = {self.own, self.common, *map(os.path.dirname, modules), *self._nested()}
         return any(map(self._is_risky, homes))
+
+    def may_track(self, paths: Sequence[str]) -> bool:
+        return bool(self.own) and any(inside(path, self.top) for path in paths)
 
     def tracks(self, is_secret: Callable[[str], bool]) -> bool:
         names = re.findall(r"(?<![\w./-])[\w./-]*(?:\.env|id_(?:rsa|dsa|ecdsa|ed25519))[\w.-]*(?=\0)", self._index())

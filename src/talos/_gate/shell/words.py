@@ -19,7 +19,9 @@ UNKNOWN = "\ufffc"  # Stands where a value is only known at run time.
 MAX_WORDS = 2000
 _VARIABLE = re.compile(r"\$(?:([A-Za-z_]\w*)|\{([A-Za-z_]\w*)(?::?[-?][^$`}]*)?\})")
 _BRACES = re.compile(r"(?<!\\)\{((?:\\.|[^{}\\])*)\}")
-_SECRET_NAME = re.compile("KEY(?!BOARD)|TOKEN(?!IZER)|SECRET|PASS(W|PHRASE|$)|CREDENTIAL|AUTH(?!OR)|_DSN$|_PAT$", re.I)
+_SECRET_NAME = re.compile(
+    "KEY(?!BOARD)|TOKEN(?!IZER)|SECRET|PASS(W|PHRASE|$)|CREDENTIAL|AUTH(?!OR)|_DSN$|_PAT$|_PWD$", re.I
+)
 _SET_BY_BASH = re.compile(
     r"_|BASH.*|OLDPWD|RANDOM|SRANDOM|SECONDS|LINENO|E?UID|PPID|IFS|REPLY|.*TYPE|HOSTNAME|PS\d|SHELLOPTS|SHLVL|EPOCH.*|GROUPS|OPT.*|DIRSTACK"
 )

@@ -60,6 +60,8 @@ def diagnose(output: str, status: int, policy: Policy, cwd: str, home: str, stro
                 folder = nearest
             writing = folder or writing or path
     parts = ["the network"] * network + [f"writing to {writing}"] * bool(writing) + ["your keys"] * keys
+    if not parts and any(".git/config" in line and "busy" in line for line in lines):
+        keys, parts = True, ["a change to git's settings"]  # Like keys, this is only to be had outside.
     if not parts and not policy.network and any(map(_NOBODY_THERE.search, lines)):
         network, parts = True, ["the network (unless that server is really down)"]
     if not parts and any(map(_SOCKET.search, lines)):
