@@ -1,5 +1,6 @@
 """Gets the model's next reply: makes room first, and mends what a provider turns down."""
 
+import asyncio
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -18,6 +19,7 @@ from talos._store.blobs import Blobs
 from talos._store.journal import Journal
 
 OVERFLOWS = 3
+_THINKING_SECONDS = 0.1  # Any sooner, and other work would hold up the request itself.
 
 
 @dataclass
@@ -28,6 +30,7 @@ class Asking:
     model: Model
     budget: float | None = None
     since: int | None = None  # The event from which the budget counts.
+    meanwhile: Callable[[], object] = lambda: None  # For work that can be done while a model thinks.
     _spending: Spending = field(init=False)
 
     def __post_init__(self) -> None:
@@ -45,6 +48,7 @@ class Asking:
         while True:
             if (compaction := Compaction(self.journal, self.history, window)).due:
                 await compaction.run(self._summary, summarise=mended.count("overflow") > 1)
+            thinking = asyncio.get_running_loop().call_later(_THINKING_SECONDS, self.meanwhile)
             try:
                 replied = await self.model.reply(self._request(), self.journal)
                 break
@@ -54,6 +58,8 @@ class Asking:
                 mended.append(error.kind)
                 window = self._mend(error, window)
                 learnt = window < self.window and error.status != 413  # That is a proxy's limit on bytes.
+            finally:
+                thinking.cancel()
         replied.reply = replace(replied.reply, calls=self._with_unique_ids(replied.reply.calls))
         self.journal.record(replied)
         if learnt:  # Only a size that has worked is remembered.

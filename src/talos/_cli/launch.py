@@ -9,9 +9,14 @@ from talos._cli.main import SUBCOMMANDS, main
 def launch() -> None:
     words = sys.argv[1:]
     flags = set(words[: words.index("--")] if "--" in words else words)
-    if (words and words[0] in SUBCOMMANDS and words[0] != "attach") or flags & {"--version", "--help", "-h"}:
+    search = words[:2] == ["sessions", "search"]
+    if (words and words[0] in SUBCOMMANDS and words[0] != "attach" and not search) or flags & {
+        "--version",
+        "--help",
+        "-h",
+    }:
         sys.exit(main())
-    if not flags & {"-p", "--print", "--bg"}:
+    if not search and not flags & {"-p", "--print", "--bg"}:
         # The screen stays in this process, so job control, resizes and $EDITOR need nothing special.
         from talos._base import early_keys
 

@@ -24,7 +24,7 @@ IDLE_SECONDS = 900
 _LOOK_SECONDS = 5
 _PRELOADED = """talos._cli.run talos._cli.headless talos._cli.live talos._session.host talos._gate.running
     talos._gateways.wires.chat talos._gateways.wires.messages talos._gateways.wires.responses
-    talos._gateways.wires.ollama talos._tools.matching encodings.idna"""
+    talos._gateways.wires.ollama talos._tools.matching talos._cli.sessions talos._store.index encodings.idna"""
 
 
 class _Call(NamedTuple):

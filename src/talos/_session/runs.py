@@ -49,7 +49,7 @@ class Run:
         if unfinished is None:
             self._finish.announce()
         if journal.state.mode != "plan" and "shell" in session.workspace.enabled:
-            asyncio.get_running_loop().call_soon(tracker.prime)
+            asking.meanwhile = tracker.prime
         taken = sum(isinstance(event, e.Replied) for event in self._so_far)
         await loop.run(asking, calls, self._finish, self._started.max_steps, taken, unfinished)
 
