@@ -15,7 +15,7 @@ from support.user import TALOS, eventually
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the starter is for Linux")
 # A run that was forked from the starter still has its command line.
 ORIGIN = sh("tr '\\0' ' ' < /proc/$PPID/cmdline; echo; umask; pwd; echo $WORD")
-BEFORE_THE_FIRST_REQUEST = {"talos", "msgspec", "urllib3", "typing_extensions", "backports"}
+BEFORE_THE_FIRST_REQUEST = {"talos", "msgspec", "typing_extensions"}
 
 
 @pytest.fixture
@@ -34,8 +34,7 @@ def origin(user, **how):
 
 
 def test_a_warm_call_has_its_callers_folder_environment_and_umask(warm):
-    (starter,) = warm.processes()
-    assert b"made-up-key" not in Path(f"/proc/{starter}/environ").read_bytes()
+    assert b"made-up-key" not in Path(f"/proc/{min(warm.processes())}/environ").read_bytes()
     warm.cwd, warm.env["WORD"] = warm.programs, "second"
     assert re.search(rf"starter \n0027\n{warm.programs}\nsecond\n", origin(warm, umask=0o027))
     assert [warm.talos("-p", "x", "--max-steps", "0").status, warm.talos("-p", stdin=b"piped").out] == [2, "Done.\n"]
@@ -55,7 +54,8 @@ def test_a_caller_that_is_more_confined_or_opts_out_starts_cold(warm):
 
 
 def test_a_dead_starter_costs_nothing_but_time(warm):
-    os.kill(*warm.processes(), signal.SIGKILL)
+    for pid in eventually(lambda: len(both := warm.processes()) == 2 and both):
+        os.kill(pid, signal.SIGKILL)
     eventually(lambda: not warm.processes())
     assert "_cli.starter" not in origin(warm)
     eventually(lambda: "_cli.starter" in origin(warm))
@@ -63,13 +63,12 @@ def test_a_dead_starter_costs_nothing_but_time(warm):
 
 @pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
 def test_signals_reach_a_warm_run(warm, number, status):
-    starter = warm.processes()
     warm.model(sh("touch began; sleep 600"))
     process = warm.start("-p", "Go", "--mode", "bypass")
     eventually(lambda: warm.has("began"))
     process.send_signal(number)
     assert warm.finish(process).status == status
-    eventually(lambda: warm.processes() == starter)
+    eventually(lambda: len(warm.processes()) == 2)  # The starter and its next fork.
 
 
 def test_a_background_session_is_forked_too(warm):

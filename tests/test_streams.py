@@ -1,12 +1,15 @@
 """Chat Completions streams as servers really send them, and faults."""
 
 import json
+import select
 import signal
 import socket
+import ssl
+import subprocess
 
 import pytest
-from support.chat import DONE, chunk
-from support.server import Raw, Refusal, Server
+from support.chat import DONE, Chat, chunk
+from support.server import Raw, Refusal, Server, use
 from support.user import eventually
 
 
@@ -138,3 +141,29 @@ def test_a_proxy_is_used(user):
     user.settings('model = "a/m"\n[gateways.a]\nbase_url = "http://model.localhost:1/v1"')
     user.env["HTTP_PROXY"] = proxy.url
     assert (user.run()["answer"], asked[-1]) == ("By proxy.", "http://model.localhost:1/v1/chat/completions")
+
+
+def test_https_needs_a_trusted_certificate_and_goes_through_a_proxys_tunnel(user):
+    key, certificate = user.folder / "key.pem", user.folder / "certificate.pem"
+    make = "req -x509 -newkey rsa:2048 -nodes -subj /CN=x -addext subjectAltName=DNS:model.localhost,IP:127.0.0.1"
+    subprocess.run(["openssl", *make.split(), "-keyout", key, "-out", certificate], check=True, capture_output=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(certificate, key)
+    model, tunnels = user.keep(Chat(use("search"), "Secure.")), []
+    model.get_request = lambda: (context.wrap_socket(model.socket.accept()[0], server_side=True), None)
+
+    def tunnel(exchange):
+        tunnels.append((exchange.path, exchange.headers["proxy-authorization"]))
+        exchange.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
+        with socket.create_connection(("127.0.0.1", model.server_port)) as far:
+            other = {exchange.connection: far, far: exchange.connection}
+            while data := (ready := select.select(list(other), [], [])[0][0]).recv(65536):
+                other[ready].sendall(data)
+        exchange.close_connection = True
+
+    user.settings(f'model = "a/m"\n[gateways.a]\nbase_url = "https://127.0.0.1:{model.server_port}/v1"')
+    assert "SSL_CERT_FILE" in user.run()["error"]
+    user.settings('model = "a/m"\n[gateways.a]\nbase_url = "https://model.localhost/v1"')
+    proxy = user.keep(Server(tunnel)).url.replace("//", "//me:word@")
+    user.env |= {"SSL_CERT_FILE": str(certificate), "HTTPS_PROXY": proxy}
+    assert (user.run()["answer"], tunnels) == ("Secure.", [("model.localhost:443", "Basic bWU6d29yZA==")])

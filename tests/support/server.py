@@ -58,7 +58,7 @@ class Exchange(BaseHTTPRequestHandler):
         self.raw = self.rfile.read(int(self.headers.get("content-length", 0)))
         self.server.serve(self)
 
-    do_POST = do_GET
+    do_POST = do_CONNECT = do_GET
 
     def answer(self, status, body, headers=None):
         data = body if isinstance(body, bytes) else json.dumps(body).encode()

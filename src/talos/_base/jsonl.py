@@ -1,6 +1,7 @@
 """JSON that survives lone surrogates, which file names and models produce and msgspec refuses."""
 
 import json
+from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
 import msgspec
@@ -37,7 +38,9 @@ def whole_characters(text: str) -> str:
 class Reader(Generic[T]):
     def __init__(self, shape: Any) -> None:
         self._shape = shape
-        self._decode = msgspec.json.Decoder(shape).decode
+        decoder = msgspec.json.Decoder(shape)
+        self._decode = decoder.decode
+        self.read_lines: Callable[[memoryview], list[T]] = decoder.decode_lines  # Quick, and strict.
 
     def read(self, data: bytes | str) -> T:
         """Raises ValueError unless the data is JSON of the right shape."""

@@ -51,7 +51,7 @@ def _options() -> list[_Option]:
             action.nargs != 0,
             " ".join(action.choices or checked_later.get(action.dest, ())),
         )
-        for action in run._parser()._actions
+        for action in run.parser()._actions
         if action.option_strings and action.help != argparse.SUPPRESS
     ]
 

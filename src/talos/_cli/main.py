@@ -29,6 +29,9 @@ def main() -> int:
     if words == ["--version"]:
         print(f"talos {__version__} (alpha)")
         return 0
+    import gc
+
+    gc.set_threshold(50_000)  # Loading makes many objects and no garbage.
     if words[:1] == ["--session-host"]:
         from talos._session import host
 

@@ -18,17 +18,17 @@ from talos._session.wishes import Wishes, find_session
 
 
 @functools.cache
-def _parser() -> Parser:
+def parser() -> Parser:
     commands = "\n".join(f"  {name:10}{summary}" for name, summary in SUBCOMMANDS.items())
     statuses = "exit status: 0 done, 1 failed, 2 wrong call or settings, 3 stopped at a limit, 130 interrupted"
-    parser = Parser(
+    options = Parser(
         "talos",
         "An AI agent that works on your files, inside limits that you set.",
         usage="talos [PROMPT] [options]      chat\n       talos -p PROMPT [options]     one run\n"
         "       talos COMMAND [--help]",
         epilog=f"commands:\n{commands}\n\n{statuses}",
     )
-    add = parser.add_argument
+    add = options.add_argument
     add("prompt", nargs="*", metavar="PROMPT", help="what to do; piped stdin is attached to it")
     add("-p", "--print", action="store_true", help="do one run: the answer goes to stdout, the rest to stderr")
     add("--bg", action="store_true", help="run in the background, and print the session's id")
@@ -46,16 +46,7 @@ def _parser() -> Parser:
     add("--worktree", action="store_true", help="work in a new git worktree")
     add("--wait-stdin", action="store_true", help="wait for the end of stdin, however slow its producer")
     add("--version", action="version", version=f"talos {__version__} (alpha)")
-    return parser
-
-
-def warm_up() -> None:
-    """Builds, in the warm starter, what every run would otherwise build for itself."""
-    from talos._agent.checks import check_in
-
-    _parser().parse_intermixed_args(["-p"])
-    Settings("", '[gateways.a]\nkind = "a"')
-    check_in("true")
+    return options
 
 
 def main(words: list[str]) -> int:
@@ -93,8 +84,7 @@ def _start(options: argparse.Namespace) -> int:
 
 
 def _parse(words: list[str]) -> argparse.Namespace:
-    parser = _parser()
-    options = parser.parse_intermixed_args(words)
+    options = parser().parse_intermixed_args(words)
     options.prompt = " ".join(options.prompt)
     if (
         not options.print
@@ -115,13 +105,13 @@ def _parse(words: list[str]) -> argparse.Namespace:
         (not options.print and options.output != "text" and not options.bg, "--output needs -p"),
     ):
         if wrong:
-            parser.error(problem)
+            parser().error(problem)
     if options.newest and options.resume is not None:
-        parser.error("give --continue or --resume, not both")
+        parser().error("give --continue or --resume, not both")
     if options.check is not None and not options.check.strip():
-        parser.error("--check needs a command")
+        parser().error("--check needs a command")
     if (options.print or options.bg) and not options.prompt.strip() and os.isatty(0):
-        parser.error("-p needs a prompt, as an argument or on stdin")
+        parser().error("-p needs a prompt, as an argument or on stdin")
     return options
 
 

@@ -22,6 +22,7 @@ from talos._home.folder import Home
 
 IDLE_SECONDS = 900
 _LOOK_SECONDS = 5
+_HEAD_START_SECONDS = 0.025  # For a call to reach its first request before the next fork competes with it.
 _PRELOADED = """talos._cli.run talos._cli.headless talos._cli.live talos._session.host talos._gate.running
     talos._gateways.wires.chat talos._gateways.wires.messages talos._gateways.wires.responses
     talos._gateways.wires.ollama talos._tools.matching talos._cli.sessions talos._store.index encodings.idna"""
@@ -52,33 +53,61 @@ def serve() -> None:
     listener.settimeout(_LOOK_SECONDS)
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     gc.freeze()  # So that a child's collector does not copy every page.
-    last_call = time.monotonic()
-    while time.monotonic() - last_call < IDLE_SECONDS and os.path.exists(address):
-        try:
-            link, _ = listener.accept()
-        except TimeoutError:
-            continue
-        with link:
-            if _stamps(sources) != sources:
-                break
-            last_call, starter = time.monotonic(), os.getpid()
-            # Only the child reads the call, so no caller's key ever lies in this process.
-            if os.fork() == 0:
-                listener.close()
+    starter, wanted_again = os.getpid(), True
+    while wanted_again:
+        # The child is forked ahead and waits for the call itself, so no caller's key ever lies in this process.
+        hearing, telling = os.pipe()
+        if os.fork() == 0:
+            try:
                 os.close(lock)
-                os.close(folder)
-                _become(link, who, standing, starter)
+                _rehearse()  # The pages that this touches are then its own.
+                link = _next_call(listener, address)
+                if link and _stamps(sources) == sources:
+                    os.write(telling, b"!")
+                    for descriptor in (listener.detach(), folder, hearing, telling):
+                        os.close(descriptor)
+                    _become(link, who, standing, starter)
+            finally:
+                os._exit(0)
+        os.close(telling)
+        wanted_again = bool(os.read(hearing, 1))
+        os.close(hearing)
+        time.sleep(_HEAD_START_SECONDS)
     for stale in (name, name + ".lock"):
         with contextlib.suppress(OSError):
             os.unlink(stale, dir_fd=folder)
 
 
+def _next_call(listener: socket.socket, address: str) -> socket.socket | None:
+    deadline = time.monotonic() + IDLE_SECONDS
+    while time.monotonic() < deadline and os.path.exists(address):
+        with contextlib.suppress(TimeoutError):
+            return listener.accept()[0]
+    return None
+
+
 def _load() -> None:
     for name in _PRELOADED.split():
         importlib.import_module(name)
-    from talos._cli.run import warm_up
+    _rehearse()
 
-    warm_up()
+
+def _rehearse() -> None:
+    """Builds what every run would otherwise build for itself: parsers, schemas and patterns."""
+    from talos._agent.checks import check_in
+    from talos._base import jsonl
+    from talos._cli import run
+    from talos._home.settings import Settings
+    from talos._protocol.events import Notice
+    from talos._store.journal import MemoryJournal
+    from talos._tools.base import Tool, schema_of
+
+    run.parser().parse_intermixed_args(["-p", "x", "--mode", "ask"])
+    Settings("", '[gateways.a]\nkind = "a"')
+    check_in("true")
+    for tool in Tool.__subclasses__():
+        schema_of(tool.arguments)
+    MemoryJournal().record(Notice(jsonl.line("sk- gh").decode()))
 
 
 def _sources() -> dict[str, int]:

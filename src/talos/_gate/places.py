@@ -44,8 +44,14 @@ class Places:
         self.keys, self.key_variables = keys, key_variables
         self.user = os.path.realpath(environment.get("HOME") or os.path.expanduser("~"))
         self.denied: Sequence[str] = ()  # The user's own rules against reading.
-        self._keys = self._in_home(_KEY_FOLDERS + _KEY_FILES)
-        self._start_up = self._in_home(_START_UP)
+
+    @functools.cached_property
+    def _keys(self) -> set[str]:
+        return self._in_home(_KEY_FOLDERS + _KEY_FILES)
+
+    @functools.cached_property
+    def _start_up(self) -> set[str]:
+        return self._in_home(_START_UP)
 
     @property
     def hidden(self) -> list[str]:

@@ -1,26 +1,27 @@
-"""HTTP for gateways. urllib3 runs in a thread, because it loads in a third of the time of any asyncio client."""
+"""HTTP for gateways: Python's own client in a thread, since any other would add a quarter to a cold start."""
 
 import asyncio
+import base64
 import contextlib
+import functools
+import http.client
 import json
 import os
+import select
 import socket
-import threading
+import ssl
 from collections.abc import AsyncIterator, Mapping
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-import urllib3
-
-from talos._base.errors import UsageError
-from talos._base.threads import tell
+from talos._base.errors import TalosError, UsageError
+from talos._base.threads import in_worker, tell
 from talos._base.words import shorten
 from talos._protocol.model import ModelError
 
 _CONNECT_SECONDS = 20
 _CHUNK_BYTES = 1 << 16
 MAX_RESPONSE_BYTES = 200_000_000
-_current = threading.local()
 
 
 class Response:
@@ -64,41 +65,16 @@ class Response:
                 socket.socket.shutdown(connection, socket.SHUT_RDWR)
 
 
-class _Abandonable:
-    """Hands the socket to the response before the wait for headers, which on a local model can be minutes."""
-
-    def getresponse(self: Any) -> Any:
-        _current.response.socket = self.sock
-        if _current.response.abandoned:
-            _current.response.abandon()
-        return super().getresponse()  # type: ignore[misc]
-
-
-class _Releasing:
-    """Takes the socket away again before the connection can serve another request."""
-
-    def _put_conn(self, connection: Any) -> None:
-        _current.response.socket = None
-        super()._put_conn(connection)  # type: ignore[misc]
-
-
-def _abandonable(pool: Any) -> type:
-    connection = type(pool.ConnectionCls.__name__, (_Abandonable, pool.ConnectionCls), {})
-    return type(pool.__name__, (_Releasing, pool), {"ConnectionCls": connection})
-
-
 class Client:
     def __init__(self, base_url: str, stall_seconds: float) -> None:
         self.base_url, self.stall_seconds = base_url.rstrip("/"), stall_seconds
-        self._manager: urllib3.PoolManager | None = None
+        self._idle: dict[str, list[http.client.HTTPConnection]] = {}
 
     @contextlib.asynccontextmanager
     async def request(self, url: str, headers: Mapping[str, str], body: bytes | None = None) -> AsyncIterator[Response]:
         """POST if there is a body, else GET. No redirect is followed, since it would carry the key along."""
-        if self._manager is None:
-            self._manager = _manager(self.base_url)
         response = Response()
-        threading.Thread(target=self._exchange, args=(self._manager, response, url, headers, body), daemon=True).start()
+        in_worker(functools.partial(self._exchange, response, url, headers, body))
         try:
             await response.read()
             yield response
@@ -114,66 +90,108 @@ class Client:
         except (ValueError, RecursionError):
             return response.status, None
 
-    def _exchange(
-        self, manager: urllib3.PoolManager, response: Response, url: str, headers: Mapping[str, str], body: bytes | None
-    ) -> None:
-        _current.response = response
-        timeout = urllib3.Timeout(connect=_CONNECT_SECONDS, read=self.stall_seconds)
+    def _exchange(self, response: Response, url: str, headers: Mapping[str, str], body: bytes | None) -> None:
+        parts, connection = urlsplit(url), None
+        idle = self._idle.setdefault(f"{parts.scheme} {parts.netloc}", [])
         try:
-            method = "GET" if body is None else "POST"
-            raw = manager.request(
-                method, url, body=body, headers=headers, timeout=timeout, retries=False, preload_content=False
-            )
-            response.status, response.headers = raw.status, raw.headers
-            response.put(b"")
-            total = 0
-            while piece := raw.read1(_CHUNK_BYTES):
-                if (total := total + len(piece)) > MAX_RESPONSE_BYTES:
-                    raw.close()
-                    raise ModelError(f"{self.base_url} sent an answer without end. Check base_url.", "final")
-                response.put(piece)
-            raw.release_conn()
+            proxy = proxy_for(url)
+            connection = _still_open(idle) or _connect(url, proxy)
+            connection.sock.settimeout(self.stall_seconds)
+            response.socket = connection.sock
+            if response.abandoned:
+                raise ConnectionAbortedError
+            target = (parts.path or "/") + f"?{parts.query}" * bool(parts.query)
+            if proxy and parts.scheme == "http":
+                target, headers = url, {**headers, **_proxy_login(proxy)}
+            connection.request("GET" if body is None else "POST", target, body, headers)
+            _pass_on(connection.getresponse(), response)
+            response.socket = None
+            if connection.sock and not response.abandoned:
+                idle.append(connection)
+                connection = None
             response.put(b"")
         except Exception as error:
-            response.put(error if isinstance(error, ModelError) else self._explain(error))
+            response.put(error if isinstance(error, TalosError) else self._explain(error, url, connection is not None))
+        finally:
+            if connection:
+                connection.close()
 
-    def _explain(self, error: Exception) -> ModelError:
-        kinds, where = urllib3.exceptions, urlsplit(self.base_url).netloc.rpartition("@")[2]
-        cause = error.__cause__ or error
-        detail = getattr(cause, "strerror", None) or shorten(str(cause), 150)
-        if isinstance(error, kinds.ReadTimeoutError):
+    def _explain(self, error: Exception, url: str, connected: bool) -> ModelError:
+        where = urlsplit(url).netloc.rpartition("@")[2]
+        detail = getattr(error, "strerror", None) or shorten(str(error), 150) or type(error).__name__
+        if isinstance(error, ssl.SSLError) and not connected and "EOF" not in str(error):
+            advice = "Check base_url, or name your own certificate authority in SSL_CERT_FILE."
+            return ModelError(f"No secure connection to {where} ({shorten(str(error), 150)}). {advice}", "final")
+        if isinstance(error, http.client.InvalidURL | UnicodeError):
+            return ModelError(f"The address of {where} holds a character that it may not. Check base_url.", "final")
+        if not connected and proxy_for(url):
+            return ModelError(
+                f"Cannot reach {where} through the proxy ({detail}). Check HTTPS_PROXY and NO_PROXY.", "passing"
+            )
+        if not connected:
+            return ModelError(f"Cannot reach {where} ({detail}). Check that it is up and base_url is right.", "passing")
+        if isinstance(error, TimeoutError):
             return ModelError(
                 f"{where} was silent for {self.stall_seconds:g} s. For a slow model, raise stall_seconds.", "passing"
             )
-        if isinstance(error, kinds.ProxyError):
-            return ModelError(f"The proxy cannot reach {where}. Check HTTPS_PROXY and NO_PROXY.", "passing")
-        if isinstance(error, kinds.SSLError) and "EOF" not in str(error):
-            advice = "Check base_url, or name your own certificate authority in SSL_CERT_FILE."
-            return ModelError(f"No secure connection to {where} ({shorten(str(error), 150)}). {advice}", "final")
-        if isinstance(error, kinds.ConnectTimeoutError):
-            return ModelError(f"Cannot reach {where} ({detail}). Check that it is up and base_url is right.", "passing")
         return ModelError(f"The connection to {where} broke off ({detail}). Try again.", "passing")
 
     def close(self) -> None:
-        if self._manager:
-            self._manager.clear()
+        for idle in self._idle.values():
+            while idle:
+                idle.pop().close()
 
 
-def _manager(url: str) -> urllib3.PoolManager:
-    manager = urllib3.PoolManager(maxsize=16)
-    if proxy := proxy_for(url):
-        parts = urlsplit(proxy)
-        login = f"{unquote(parts.username)}:{unquote(parts.password or '')}" if parts.username else None
-        try:
-            manager = urllib3.ProxyManager(
-                proxy, maxsize=16, proxy_headers=urllib3.make_headers(proxy_basic_auth=login)
-            )
-        except (ValueError, urllib3.exceptions.HTTPError):
-            raise UsageError("The proxy variable must read http://HOST:PORT. Correct it, or set NO_PROXY.") from None
-    manager.pool_classes_by_scheme = {
-        scheme: _abandonable(pool) for scheme, pool in manager.pool_classes_by_scheme.items()
-    }
-    return manager
+def _pass_on(raw: http.client.HTTPResponse, response: Response) -> None:
+    response.status, response.headers = raw.status, {name.lower(): value for name, value in raw.getheaders()}
+    response.put(b"")
+    total = 0
+    with raw:
+        while piece := raw.read1(_CHUNK_BYTES):
+            if (total := total + len(piece)) > MAX_RESPONSE_BYTES:
+                raise ModelError("The gateway sent an answer without end. Check base_url.", "final")
+            response.put(piece)
+        if raw.length:
+            raise http.client.IncompleteRead(b"", raw.length)
+
+
+def _still_open(idle: list[http.client.HTTPConnection]) -> http.client.HTTPConnection | None:
+    """A connection that has something to read while idle has been closed by the server."""
+    with contextlib.suppress(IndexError):
+        while True:
+            connection, poller = idle.pop(), select.poll()
+            poller.register(connection.sock, select.POLLIN)
+            if not poller.poll(0):
+                return connection
+            connection.close()
+    return None
+
+
+@functools.cache
+def _trust() -> ssl.SSLContext:
+    return ssl.create_default_context()
+
+
+def _connect(url: str, proxy: str | None) -> http.client.HTTPConnection:
+    target, first = urlsplit(url), urlsplit(proxy or url)
+    if proxy and (first.scheme != "http" or not first.hostname):
+        raise UsageError("The proxy variable must read http://HOST:PORT. Correct it, or set NO_PROXY.")
+    host, port = first.hostname or "", first.port or (443 if first.scheme == "https" else 80)
+    if target.scheme == "https":
+        connection: http.client.HTTPConnection
+        connection = http.client.HTTPSConnection(host, port, timeout=_CONNECT_SECONDS, context=_trust())
+        if proxy:
+            connection.set_tunnel(target.netloc.rpartition("@")[2], headers=_proxy_login(proxy))
+    else:
+        connection = http.client.HTTPConnection(host, port, timeout=_CONNECT_SECONDS)
+    connection.connect()
+    return connection
+
+
+def _proxy_login(proxy: str) -> dict[str, str]:
+    parts = urlsplit(proxy)
+    login = f"{unquote(parts.username or '')}:{unquote(parts.password or '')}"
+    return {"proxy-authorization": f"Basic {base64.b64encode(login.encode()).decode()}"} if parts.username else {}
 
 
 def is_loopback(url: str) -> bool:

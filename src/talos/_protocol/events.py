@@ -43,7 +43,7 @@ def _tag(name: str) -> str:
     return re.sub("(?<!^)(?=[A-Z])", "_", name).lower()
 
 
-class _Event(Struct, kw_only=True, omit_defaults=True, tag_field="type", tag=_tag):
+class _Event(Struct, kw_only=True, gc=False, omit_defaults=True, tag_field="type", tag=_tag):
     seq: int = 0  # The journal fills in both.
     at: float = 0.0
 

@@ -10,10 +10,15 @@ _CONVERSATION = (
     e.RunStarted, e.RunEnded, e.Steered, e.Noted, e.Notice, e.InstructionsRead, e.Requested, e.Replied, e.CallStarted,
     e.CallEnded, e.CardRaised, e.CardAnswered, e.TodoSet, e.FileSeen, e.Compacted, e.PicturesDropped, e.UserRan,
 )  # fmt: skip
+_WITHOUT_EFFECT = frozenset(
+    (e.Requested, e.Replied, e.CallStarted, e.CallEnded, e.CommandEnded, e.TreeSeen)
+)  # The commonest.
 
 
 def standing(events: Sequence[e.Event]) -> list[e.Event]:
     """Without the talk that was rewound. What really happened, such as commands, taint and switches, stays."""
+    if e.Rewound not in map(type, events):
+        return list(events)
     kept: list[e.Event] = []
     for event in events:
         if isinstance(event, e.Rewound):
@@ -53,6 +58,8 @@ class State:
             self.apply(event)
 
     def apply(self, event: e.Event) -> None:
+        if type(event) in _WITHOUT_EFFECT:
+            return
         match event:
             case e.Configured():
                 self.configured = event

@@ -28,10 +28,14 @@ class Contents:
         _refuse_newer(data, path)
         self.events: list[Event] = []
         self.damaged: list[int] = []
-        *lines, tail = data.split(b"\n")
-        for number, line in enumerate(lines, 1):
-            if not self._take(line) and line.strip():
-                self.damaged.append(number)
+        end = data.rfind(b"\n") + 1
+        tail = data[end:]
+        try:
+            self.events = _READER.read_lines(memoryview(data)[:end])
+        except (ValueError, RecursionError):
+            for number, line in enumerate(data[:end].split(b"\n"), 1):
+                if not self._take(line) and line.strip():
+                    self.damaged.append(number)
         # A last record that lacks only its line end is whole. Anything less was never acknowledged.
         self.lacks_newline = bool(tail) and self._take(tail)
         self.whole_bytes = len(data) if self.lacks_newline else len(data) - len(tail)

@@ -20,7 +20,7 @@ class Screen(Application[None]):
     """This reaches into prompt_toolkit's renderer, which has no public way to do either thing without flicker."""
 
     def __init__(self, **options: Any) -> None:
-        super().__init__(erase_when_done=True, min_redraw_interval=0.01, **options)
+        super().__init__(erase_when_done=True, min_redraw_interval=_FRAME_SECONDS, **options)
         self.press = Press()
         self.ttimeoutlen = self.timeoutlen = 0.05  # Esc must act at once, though it also starts Alt+Enter.
         self.renderer.cpr_support = CPR_Support.NOT_SUPPORTED  # Knowing its row, it would claim the rest of the screen.

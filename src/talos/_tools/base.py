@@ -1,5 +1,6 @@
 """What the built-in tools share."""
 
+import functools
 import os
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
@@ -77,6 +78,7 @@ class Tool(Generic[A]):
         return ToolSpec(self.name, self.description, schema_of(self.arguments))
 
 
+@functools.cache
 def schema_of(shape: Any) -> Json:
     """A JSON schema in the plain form that every provider takes: no references, defaults or nulls."""
     import msgspec.inspect as types

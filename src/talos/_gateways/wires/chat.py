@@ -84,19 +84,19 @@ class Encoder(base.Encoder):
         return encoded
 
 
-class _Function(Struct):
+class _Function(Struct, gc=False):
     name: str | None = None
     arguments: Any = None
 
 
-class _CallPart(Struct):
+class _CallPart(Struct, gc=False):
     index: int | None = None
     id: str | None = None
     function: _Function | None = None
     extra_content: Json | None = None
 
 
-class _Delta(Struct):
+class _Delta(Struct, gc=False):
     content: str | list[Json] | None = None
     refusal: str | None = None
     reasoning_content: str | None = None
@@ -105,14 +105,14 @@ class _Delta(Struct):
     tool_calls: list[_CallPart] | None = None
 
 
-class _Choice(Struct):
+class _Choice(Struct, gc=False):
     delta: _Delta | None = None
     message: _Delta | None = None
     finish_reason: str | None = None
     error: Any = None
 
 
-class _Chunk(Struct):
+class _Chunk(Struct, gc=False):
     choices: list[_Choice] | None = None
     usage: Json | None = None
     object: Any = None

@@ -29,7 +29,19 @@ class Events:
         if b"\n" not in piece:
             return []
         # Only LF ends a line: U+2028 may stand raw inside JSON.
-        *lines, rest = b"".join(self._line).split(b"\n")
+        data = b"".join(self._line)
+        whole, _, rest = data.rpartition(b"\n\n")
+        blocks = whole.split(b"\n\ndata: ")
+        # The usual form, one line an event, needs no look at each line.
+        if (
+            not self._data
+            and whole.startswith(b"data: {")
+            and whole.count(b"\n") == 2 * len(blocks) - 2
+            and b"\r" not in whole
+        ):
+            blocks[0], self._line, self._streamed = blocks[0][6:], [], True
+            return [*filter(None, blocks), *self.feed(rest)]
+        *lines, rest = data.split(b"\n")
         self._line = [rest]
         events = []
         for line in lines:
