@@ -15,6 +15,7 @@ from support.user import BUGGY, FIX, READ
 
 from talos._home.folder import Home
 from talos._protocol import events as e
+from talos._protocol.events import Titled
 from talos._protocol.messages import Call, Reply
 from talos._session.export import markdown
 from talos._store import deleting, index, listing
@@ -254,3 +255,18 @@ def test_export_keeps_text_as_text_and_drops_what_was_rewound(user):
     assert text.startswith("# \\<b\\> \\# \\[x\\](y)\n")
     assert f"`````text\n{hostile}\n`````\n" in text
     assert ("regretted" in text, "instead" in text, text.count("Noted.")) == (False, True, 2)
+
+
+def test_search_sees_what_a_session_adds_after_the_index_was_found_current(user):
+    def found(word):
+        time.sleep(0.1)  # Long enough for the index to trust the folder's time.
+        return len(json.loads(user.talos("sessions", "search", word, "--json").out))
+
+    user.model("Noted.")
+    user.run(prompt="aardvark")
+    assert (found("aardvark"), found("zebra")) == (1, 0)
+    journal = Journal(str(user.journal()))
+    assert found("zebra") == 0
+    journal.record(Titled("zebra"))
+    assert found("zebra") == 1
+    journal.close()

@@ -4,6 +4,7 @@ import os
 import pty
 import re
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -119,5 +120,6 @@ def test_commands_end_even_if_talos_is_killed(user):
     user.model(sh(LINGERING), sh("touch began; sleep 600"))
     process = user.start("-p", "Go", "--mode", "bypass")
     eventually(lambda: user.has("began"))
+    time.sleep(0.3)  # The child that cleared its environment is known only by its group, which is told a moment later.
     process.kill()
     eventually(lambda: not user.processes())

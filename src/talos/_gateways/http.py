@@ -10,6 +10,7 @@ import os
 import select
 import socket
 import ssl
+from collections import deque
 from collections.abc import AsyncIterator, Mapping
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -33,16 +34,28 @@ class Response:
         self.socket: socket.socket | None = None
         self.abandoned = False
         self._loop = asyncio.get_running_loop()
-        self._queue: asyncio.Queue[bytes | Exception] = asyncio.Queue()
+        self._arrived: deque[bytes | Exception] = deque()
+        self._more, self._woken = asyncio.Event(), False
 
     def put(self, item: bytes | Exception) -> None:
-        tell(self._loop, lambda: self._queue.put_nowait(item))
+        """The loop is woken once for all that arrives before it gets round to reading."""
+        self._arrived.append(item)
+        if not self._woken:
+            self._woken = True
+            tell(self._loop, self._more.set)
 
     async def read(self) -> bytes:
         """The next piece of the body, or nothing at its end."""
-        item = await self._queue.get()
+        while not self._arrived:
+            self._more.clear()
+            self._woken = False
+            if not self._arrived:
+                await self._more.wait()
+        item = self._arrived.popleft()
         if isinstance(item, Exception):
             raise item
+        if len(self._arrived) % 256 == 255:  # A flood must not keep an interrupt waiting.
+            await asyncio.sleep(0)
         return item
 
     async def whole(self) -> bytes:

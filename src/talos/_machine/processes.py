@@ -32,6 +32,7 @@ _UNATTENDED = {
 }
 # It learns the live process groups line by line. Its input ends only if Talos dies, in whatever way.
 _WATCHDOG = 'while read -r line; do groups=$line; done; exec "$0" -I -S "$1" "$2" $groups'
+_TELLING_SECONDS = 0.02
 _DRAIN_SECONDS = 0.1
 _GRACE_SECONDS = 1.0
 _NO_GRANTS = Confinement()
@@ -128,6 +129,7 @@ class Processes:
         self._mark = os.urandom(8).hex() + "-"
         self._groups: set[int] = set()
         self._started = 0
+        self._telling: asyncio.TimerHandle | None = None
         self._watchdog: subprocess.Popen[bytes] | None = None
 
     def start(
@@ -199,6 +201,14 @@ class Processes:
             )
 
     def _tell_watchdog(self) -> None:
+        """Waking it costs a tenth of a step. On Linux it finds a command by its mark too, so the news can wait."""
+        if sys.platform != "linux":
+            self._write_groups()
+        elif self._telling is None:
+            self._telling = asyncio.get_running_loop().call_later(_TELLING_SECONDS, self._write_groups)
+
+    def _write_groups(self) -> None:
+        self._telling = None
         if self._watchdog and self._watchdog.stdin:
             with contextlib.suppress(BrokenPipeError):
                 self._watchdog.stdin.write(" ".join(map(str, self._groups)).encode() + b"\n")

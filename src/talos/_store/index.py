@@ -3,20 +3,22 @@
 import contextlib
 import os
 import sqlite3
+import time
 from collections.abc import Iterator
 
 from talos._base import jsonl
 from talos._base.errors import TalosError, UsageError
-from talos._base.files import locked
+from talos._base.files import locked, try_lock
 from talos._home.folder import Home
 from talos._protocol import events as e
 from talos._store import listing
 from talos._store.sessions import path_of
 
 _NAME = "search.sqlite"
-_VERSION = 1
+_VERSION = 2
 _PIECE_CHARACTERS = 32_000
 _COMMIT_BYTES = 20_000_000  # An interrupted first search keeps most of its work.
+_CLOCK_TICK_NS = 50_000_000
 _MOST_TRIGRAMS = 40
 _READER = jsonl.Reader[e.Event](e.Event)
 _ANY_JSON = jsonl.Reader[object](object)
@@ -25,6 +27,7 @@ _SCHEMA = f"""
 BEGIN;
 CREATE TABLE sessions (name TEXT PRIMARY KEY, inode TEXT, taken INTEGER) WITHOUT ROWID;
 CREATE TABLE pieces (id INTEGER PRIMARY KEY, session TEXT, text TEXT);
+CREATE TABLE checked (folder_time INTEGER);
 CREATE INDEX by_session ON pieces (session);
 CREATE VIRTUAL TABLE trigrams USING fts5 (
     text, content=pieces, content_rowid=id, tokenize='trigram case_sensitive 1', detail=none, columnsize=0
@@ -64,9 +67,8 @@ def forget_deleted(home: Home) -> None:
 
 
 def _search(home: Home, path: str, wanted: str) -> list[str]:
-    files = {session: found for session, found in listing.files(home).items() if session.isprintable()}
     with _opened(path) as database:
-        _update(database, home, files)
+        _bring_up_to_date(database, home)
         trigrams = list(dict.fromkeys(wanted[at : at + 3] for at in range(len(wanted) - 2)))[:_MOST_TRIGRAMS]
         if trigrams:
             found = database.execute(
@@ -79,8 +81,37 @@ def _search(home: Home, path: str, wanted: str) -> list[str]:
                 "SELECT name FROM sessions WHERE EXISTS (SELECT 1 FROM pieces WHERE session = name AND instr(text, ?))",
                 (wanted,),
             )
-        sessions = files.keys() & {session for (session,) in found}
-    return sorted(sessions, key=lambda session: files[session].st_mtime_ns, reverse=True)
+        times = {}
+        for (session,) in found:
+            with contextlib.suppress(OSError):
+                times[session] = os.stat(path_of(home, session)).st_mtime_ns
+    return sorted(times, key=times.__getitem__, reverse=True)
+
+
+def _bring_up_to_date(database: sqlite3.Connection, home: Home) -> None:
+    """A writer moves the folder's time on when it opens a journal. With that unchanged and none at work, all is known."""
+    try:
+        folder_time = os.stat(home.file("sessions")).st_mtime_ns
+    except FileNotFoundError:
+        folder_time = 0
+    if database.execute("SELECT * FROM checked").fetchone() == (folder_time,):
+        return
+    # Both are settled before the files are looked at, so that no write can fall in between.
+    quiet = time.time_ns() - folder_time > _CLOCK_TICK_NS and _no_writer(home)
+    _update(database, home, {name: found for name, found in listing.files(home).items() if name.isprintable()})
+    database.execute("DELETE FROM checked")
+    if quiet:
+        database.execute("INSERT INTO checked VALUES (?)", (folder_time,))
+    database.commit()
+
+
+def _no_writer(home: Home) -> bool:
+    """Each writer holds a shared lock on the folder."""
+    folder = os.open(home.make("sessions"), os.O_RDONLY)
+    try:
+        return try_lock(folder)
+    finally:
+        os.close(folder)
 
 
 @contextlib.contextmanager

@@ -65,13 +65,12 @@ class Journal:
             self._file = os.open(path, os.O_RDWR | os.O_APPEND | (os.O_CREAT | os.O_EXCL if create else 0), 0o600)
         except OSError as error:
             raise self._cannot_write(error) from None
+        self._folder = _announce_writer(os.path.dirname(path), durable=create)
         try:
             self._load()
         except BaseException:
             self.close()
             raise
-        if create:
-            _sync_folder(os.path.dirname(path))
 
     def _load(self) -> None:
         # A child that the last writer was just starting holds the lock for a moment longer.
@@ -143,6 +142,7 @@ class Journal:
 
     def close(self) -> None:
         os.close(self._file)
+        os.close(self._folder)
 
     def _stamp(self, event: Event) -> None:
         event.seq = self.events[-1].seq + 1 if self.events else 1
@@ -179,10 +179,14 @@ class MemoryJournal(Journal):
         pass
 
 
-def _sync_folder(folder: str) -> None:
+def _announce_writer(folder: str, durable: bool) -> int:
+    """Tells the search index, by a shared lock on the folder and by the folder's time, that a journal may grow."""
+    import fcntl
+
+    descriptor = os.open(folder, os.O_RDONLY)
     with contextlib.suppress(OSError):
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
+        fcntl.flock(descriptor, fcntl.LOCK_SH)
+        os.utime(descriptor)
+        if durable:
             os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
+    return descriptor
