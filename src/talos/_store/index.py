@@ -89,7 +89,7 @@ def _search(home: Home, path: str, wanted: str) -> list[str]:
 
 
 def _bring_up_to_date(database: sqlite3.Connection, home: Home) -> None:
-    """A writer moves the folder's time on when it opens a journal. With that unchanged and none at work, all is known."""
+    """A writer moves the folder's time on when it opens a journal. If it has not, all is known."""
     try:
         folder_time = os.stat(home.file("sessions")).st_mtime_ns
     except FileNotFoundError:

@@ -65,7 +65,7 @@ class Journal:
             self._file = os.open(path, os.O_RDWR | os.O_APPEND | (os.O_CREAT | os.O_EXCL if create else 0), 0o600)
         except OSError as error:
             raise self._cannot_write(error) from None
-        self._folder = _announce_writer(os.path.dirname(path), durable=create)
+        self._folder = _announce_writer(os.path.dirname(os.path.abspath(path)), durable=create)
         try:
             self._load()
         except BaseException:
