@@ -132,8 +132,12 @@ def repository(bench: Bench) -> Iterator[Line]:
             talk = user.talk(echoes(20))
             bench.note(f"{size}, first request, {when}", talk.first_request_ms)
             bench.note(f"{size}, one step, {when}", median(talk.steps_ms))
-            bench.note(f"{size}, slowest step, {when}", max(talk.steps_ms))
-    for what, limit in (("first request", 2), ("one step", 2), ("slowest step", None)):
+        for when in ("first run", "later run"):  # An `echo` needs no checkpoint, and these do.
+            talk = user.talk([f"{command} | tee scratch.txt" for command in echoes(20)])
+            bench.note(f"{size}, one step that writes, {when}", median(talk.steps_ms))
+            bench.note(f"{size}, the first step that writes, {when}", talk.steps_ms[0])
+    targets = {"first request": 2, "one step": 2, "one step that writes": 2, "the first step that writes": None}
+    for what, limit in targets.items():
         for name in (f"{what}, first run", f"{what}, later run"):
             yield Line(f"20,000 files: {name}", bench[f"large, {name}"], "empty", bench[f"empty, {name}"], limit)
     yield Line("20,000 files: undo", works=_undoes(owner, large, collect=False))

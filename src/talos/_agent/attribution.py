@@ -9,7 +9,8 @@ from typing import NamedTuple
 from talos._base.paths import inside
 from talos._machine.files import Entry, Files
 from talos._protocol import events as e
-from talos._store.checkpoints import MAX_FILE_BYTES, Baseline
+from talos._store.baseline import Baseline
+from talos._store.checkpoints import MAX_FILE_BYTES
 from talos._store.objects import Objects
 
 # File times come from a clock that may lag by a tick, and some file systems keep only every other second.

@@ -10,20 +10,8 @@ from collections.abc import Coroutine
 from typing import Any
 
 from msgspec.structs import replace
-from prompt_toolkit.filters import Condition, has_completions
 from prompt_toolkit.input.vt100_parser import Vt100Parser
-from prompt_toolkit.layout import (
-    BufferControl,
-    ConditionalContainer,
-    Dimension,
-    FormattedTextControl,
-    HSplit,
-    Layout,
-    Window,
-)
-from prompt_toolkit.layout.menus import CompletionsMenu
 from prompt_toolkit.output import ColorDepth
-from prompt_toolkit.widgets import SearchToolbar
 
 from talos import __version__
 from talos._base import early_keys
@@ -296,25 +284,6 @@ class Chat:
         rows += [[], *[live.activity(transcript.activity or "Working", transcript.began)] * self.busy]
         return rows + (live.plan(self._glance) if self._glance else [])
 
-    def _layout(self) -> Layout:
-        def rows(get: Any) -> Window:
-            return Window(
-                FormattedTextControl(lambda: live.fitted(get(), self._screen.width())), dont_extend_height=True
-            )
-
-        def hint() -> str:
-            return "Enter steers, Tab queues" if self.busy and self.draft.buffer.text else "/help"
-
-        search = SearchToolbar(ignore_case=True, backward_search_prompt="  search: ")
-        editor = Window(
-            BufferControl(self.draft.buffer, search_buffer_control=search.control, preview_search=True),
-            height=Dimension(max=10),
-            dont_extend_height=True,
-            wrap_lines=True,
-            get_line_prefix=lambda line, wrap: [("class:accent bold", "  " if line or wrap else "› ")],
-        )
-        status = ConditionalContainer(
-            rows(lambda: [live.status(self._glance, hint(), self._screen.width())]), ~has_completions
-        )
-        menu = ConditionalContainer(CompletionsMenu(max_height=8), Condition(lambda: self._screen.width() > 30))
-        return Layout(HSplit([rows(self._above), editor, search, menu, status], window_too_small=Window()), editor)
+    def _status(self) -> list[live.Row]:
+        hint = "Enter steers, Tab queues" if self.busy and self.draft.buffer.text else "/help"
+        return [live.status(self._glance, hint, self._screen.width())]
