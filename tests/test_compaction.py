@@ -137,10 +137,15 @@ def test_compact_and_context_on_request(user):
     assert all(words in server.shown() for words in ("First words.", "Earlier work."))
 
 
-def test_an_outage_gives_nothing_up_and_a_byte_limit_teaches_no_window(user):
-    gateways(user, a=(server := small(limit=10**6, summary=Refusal(401, {}))(*chatter(6), Refusal(413, {}), "Done.")))
-    assert user.run()["answer"] == "Done."
+def test_an_outage_during_a_summary_gives_nothing_up(user):
+    gateways(user, a=(server := small(limit=10**6, summary=Refusal(401, {}))(*chatter(6), "Done.")))
+    user.run()
     assert user.talos("-p", "/compact", "--continue").status == 1
-    assert "of 128,000 tokens" in user.talos("-p", "/context", "--continue").out
     user.run("--continue")
     assert "Step 1." in server.shown()
+
+
+def test_a_limit_on_bytes_teaches_no_window(user):
+    gateways(user, a=small(limit=10**6)(*chatter(6), Refusal(413, {}), "Done."))
+    assert user.run()["answer"] == "Done."
+    assert "of 128,000 tokens" in user.talos("-p", "/context", "--continue").out

@@ -73,7 +73,7 @@ def test_any_one_damaged_line_is_named_and_the_history_stays_valid(as_user):
         path.write_bytes(b"\n".join([*lines[:index], b"\0\0\xff", *lines[index + 1 :]]))
         answer, notices = asyncio.run(resume())
         assert answer == "Back."
-        assert f"damaged at line {index + 1}." in notices[0]
+        assert f"damaged at line {index + 1}." in "".join(notices)
 
 
 def test_a_killed_command_is_reported_and_not_run_again(user):
@@ -117,7 +117,7 @@ def test_a_really_full_disk(user):
     disk = user.folder / "disk"
     disk.mkdir()
     user.model(sh(f"cat /dev/zero > {disk}/filler; seq 3000"), sh("touch after"), "Done.")
-    script = f"""mount -t tmpfs -o size=1m none {disk} && cp ~/.talos/config.toml {disk} && export TALOS_HOME={disk}
+    script = f"""mount -t tmpfs -o size=1m none {disk} && cp -r ~/.talos {disk} && export TALOS_HOME={disk}/.talos
         "$0" -p Go --mode bypass; echo "first $?"; rm {disk}/filler; ls; "$0" -p Again --continue; echo "second $?" """
     words = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, TALOS]
     done = subprocess.run(

@@ -185,7 +185,7 @@ def test_a_file_too_large_to_keep_is_named(user):
 def test_without_git_the_file_tools_are_still_covered(user):
     (user.programs / "git").unlink()
     user.env["PATH"] = str(user.programs)
-    user.model(READ, FIX, sh("true"), "Done.")
+    user.model(READ, FIX, sh(": > made"), "Done.")
     assert "git is not installed" in user.run()["notes"][0]
     user.talos("undo")
     assert user.get("calc.py").decode() == BUGGY
@@ -214,7 +214,8 @@ def test_the_only_copy_of_a_file_that_was_moved_into_view_is_kept(user, command)
 @pytest.mark.parametrize(
     "last", [use("edit", path="calc.py", old_string="add", new_string="plus"), sh("sed -i s/add/plus/ calc.py mine.py")]
 )
-def test_the_users_work_between_two_of_the_runs_changes_is_kept(user, last):
+@pytest.mark.parametrize("first", ["ls", "touch early"])
+def test_the_users_work_between_two_of_the_runs_changes_is_kept(user, first, last):
     def meanwhile(_):
         time.sleep(0.1)
         user.put("calc.py", user.get("calc.py") + b"# mine\n")
@@ -222,8 +223,9 @@ def test_the_users_work_between_two_of_the_runs_changes_is_kept(user, last):
         time.sleep(0.5)
         return READ
 
-    user.model(sh("ls"), READ, FIX, meanwhile, last, "Done.")
-    assert "changed calc.py, mine.py meanwhile" in user.run()["notes"][0]
+    user.model(sh(first), READ, FIX, meanwhile, last, "Done.")
+    named = "calc.py" if first == "ls" else "calc.py, mine.py"  # A new file from before the checkpoint is no news.
+    assert f"changed {named} meanwhile" in user.run()["notes"][0]
     user.talos("undo")
     assert (user.get("calc.py"), user.get("mine.py")) == (b"def add(a, b):\n    return a + b\n# mine\n", b"add")
 

@@ -1,5 +1,6 @@
 """Tells what a run changed from what someone else changed meanwhile."""
 
+import contextlib
 import math
 import os
 import re
@@ -63,9 +64,21 @@ class Attribution:
 
     def by_command(self, touched: float) -> bool:
         """A time from before the first command counts too: a moved folder's files keep theirs."""
+        return touched < min((start for start, _ in self._spans), default=-math.inf) or self._during_a_command(touched)
+
+    def _during_a_command(self, touched: float) -> bool:
         slack = _COARSE_SECONDS if touched.is_integer() else _TICK_SECONDS
-        first = min((start for start, _ in self._spans), default=-math.inf)
-        return touched < first or any(start - slack <= touched <= end for start, end in self._spans)
+        return any(start - slack <= touched <= end for start, end in self._spans)
+
+    def changed_since_the_tools(self) -> dict[str, e.Version]:
+        """Before any command has changed files: those that no longer are as a file tool left them."""
+        found = {}
+        for path, touch in self._touches.items():
+            with contextlib.suppress(OSError):
+                if (entry := self._files.entry(path)) and entry.kind == "file" and entry.size <= MAX_FILE_BYTES:
+                    now = e.Version(self._objects.put(self._files.content(path)), entry.mode)
+                    found |= {path: now} if now.blob != (touch.last.after and touch.last.after.blob) else {}
+        return found
 
     def foreign(self, differences: dict[str, e.Version | None]) -> dict[str, e.Version]:
         """Those of the differences that neither a command nor a file tool made."""
@@ -116,7 +129,7 @@ class Attribution:
                     known = earlier[change.path] = self._touches.get(change.path)
                     touched = event.last_touched.get(change.path)
                     left, found = known and known.last.after, change.before
-                    if left and found and left.blob != found.blob and touched and not self.by_command(touched):
+                    if left and found and left.blob != found.blob and touched and not self._during_a_command(touched):
                         known = None  # Undo stops here, to keep the other's work.
                         self._shared.add(change.path)
                     fresh = _Touch(change, change, touched, event.seq)

@@ -57,6 +57,8 @@ class Tracker:
         check, idle = check_of(command, self._users_check), time.monotonic() - self._busy_until
         first = not self._checkpointed
         if first:
+            if foreign := await in_thread(self._attribution().changed_since_the_tools):
+                self._journal.record(e.ChangedMeanwhile(foreign))
             await self._checkpoint()
         # After a pause, someone else may have changed files. A look is taken if it costs little beside that pause.
         paused = not first and idle > max(_PAUSE_SECONDS, 10 * self._look_seconds)

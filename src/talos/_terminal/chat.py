@@ -28,6 +28,7 @@ from talos._store import listing
 from talos._terminal import live
 from talos._terminal.draft import Draft, clipboard_picture
 from talos._terminal.keys import HELP, Keyboard
+from talos._terminal.layout import layout
 from talos._terminal.screen import Screen
 from talos._terminal.transcript import Transcript
 
@@ -50,9 +51,8 @@ class Chat:
         self.draft = Draft(list if wishes.private else lambda: listing.recent_prompts(home))
         self._keyboard = keyboard = Keyboard(self)
         plain = ColorDepth.MONOCHROME if os.environ.get("NO_COLOR") else None
-        self._screen = Screen(
-            layout=self._layout(), key_bindings=keyboard.bindings, style=live.STYLE, color_depth=plain
-        )
+        parts = layout(self.draft.buffer, self._above, self._status, lambda: self._screen.width())
+        self._screen: Screen = Screen(layout=parts, key_bindings=keyboard.bindings, style=live.STYLE, color_depth=plain)
         self._screen.key_processor.before_key_press += keyboard.before_key
         self._screen.key_processor.after_key_press += keyboard.after_key
         self.transcript = Transcript(self._screen.press, self._screen.width, self._screen.write)
