@@ -72,7 +72,7 @@ class Attribution:
 
     def changed_since_the_tools(self) -> dict[str, e.Version]:
         """Before any command has changed files: those that no longer are as a file tool left them."""
-        found = {}
+        found: dict[str, e.Version] = {}
         for path, touch in self._touches.items():
             with contextlib.suppress(OSError):
                 if (entry := self._files.entry(path)) and entry.kind == "file" and entry.size <= MAX_FILE_BYTES:

@@ -323,7 +323,7 @@ Event = (
 )  # fmt: skip
 
 
-class Delta(Struct, tag_field="type", tag="delta"):
+class Delta(Struct, gc=False, tag_field="type", tag="delta"):
     """Part of a reply, passed on live and never stored. `restart` voids the parts before it."""
 
     kind: Literal["text", "reasoning", "restart"]

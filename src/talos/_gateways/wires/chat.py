@@ -175,6 +175,13 @@ class Decoder(base.Decoder):
             details.append(detail)
 
     def _take(self, delta: _Delta) -> None:
+        if (
+            type(delta.content) is str
+            and delta.content
+            and not (delta.tool_calls or delta.reasoning_content or delta.reasoning or delta.reasoning_details)
+        ):
+            self.say("text", delta.content)  # Nearly every event is this.
+            return
         if isinstance(thought := delta.reasoning_content or delta.reasoning, str):
             self.say("reasoning", thought)
         if delta.reasoning_content:
