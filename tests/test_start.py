@@ -71,6 +71,15 @@ def test_signals_reach_a_warm_run(warm, number, status):
     eventually(lambda: len(warm.processes()) == 2)  # The starter and its next fork.
 
 
+def test_killing_the_caller_of_a_suspended_run_frees_its_session(warm):
+    model = warm.model(sh("echo $PPID > pid; sleep 600"), "Back.")
+    process = warm.start("-p", "Go", "--mode", "bypass")
+    os.kill(int(eventually(lambda: warm.has("pid") and warm.get("pid"))), signal.SIGSTOP)
+    process.kill()
+    process.wait()
+    assert (warm.run("--continue")["answer"], "may have run" in model.results()[0]) == ("Back.", True)
+
+
 def test_a_background_session_is_forked_too(warm):
     model = warm.model(ORIGIN, "Done.")
     warm.talos("--bg", "Go", "--mode", "bypass")

@@ -143,6 +143,7 @@ def test_a_proxy_is_used(user):
     assert (user.run()["answer"], asked[-1]) == ("By proxy.", "http://model.localhost:1/v1/chat/completions")
 
 
+@pytest.mark.peer  # It needs openssl.
 def test_https_needs_a_trusted_certificate_and_goes_through_a_proxys_tunnel(user):
     key, certificate = user.folder / "key.pem", user.folder / "certificate.pem"
     make = "req -x509 -newkey rsa:2048 -nodes -subj /CN=x -addext subjectAltName=DNS:model.localhost,IP:127.0.0.1"

@@ -57,7 +57,11 @@ def _stand_in_for(link: int, child: int) -> None:
     """Passes signals on to the process that does the work, and ends as it does."""
     import _signal as signal  # type: ignore[import-not-found]
 
+    fatal = [signal.SIGKILL]
+
     def forward(number: int, _: object = None) -> None:
+        if number in (signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT):
+            fatal.append(number)
         try:  # noqa: SIM105
             os.kill(child, number)
         except ProcessLookupError:
@@ -79,5 +83,7 @@ def _stand_in_for(link: int, child: int) -> None:
     except OSError:
         status = b""
     if not status:  # It was killed.
-        os.kill(os.getpid(), signal.SIGKILL)
+        if fatal[-1] != signal.SIGKILL:
+            signal.signal(fatal[-1], signal.SIG_DFL)
+        os.kill(os.getpid(), fatal[-1])
     os._exit(status[0])

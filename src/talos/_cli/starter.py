@@ -11,7 +11,6 @@ import socket
 import struct
 import sys
 import sysconfig
-import threading
 import time
 from typing import NamedTuple, NoReturn
 
@@ -131,7 +130,7 @@ def _become(link: socket.socket, who: bytes, standing: bytes, starter: int) -> N
         if link.recv(1):
             link.settimeout(None)
             if call.tied:
-                threading.Thread(target=_die_with, args=(link,), daemon=True).start()
+                _die_with(link)
             status = _run(call)
             link.sendall(bytes([status]))
     finally:
@@ -193,10 +192,15 @@ def _run(call: _Call) -> int:
 
 
 def _die_with(link: socket.socket) -> None:
-    """A caller that is killed takes its run with it, as it would in a cold start."""
-    with contextlib.suppress(OSError):
-        link.recv(1)
-    os.kill(os.getpid(), signal.SIGKILL)
+    """A caller that is killed takes its run with it. The kernel does that, since the run may be suspended."""
+    import fcntl
+    import select
+
+    fcntl.fcntl(link, fcntl.F_SETOWN, os.getpid())
+    fcntl.fcntl(link, getattr(fcntl, "F_SETSIG"), signal.SIGKILL)  # noqa: B009 - only Linux has it.
+    fcntl.fcntl(link, fcntl.F_SETFL, fcntl.fcntl(link, fcntl.F_GETFL) | os.O_ASYNC)
+    if select.select([link], [], [], 0)[0]:  # It has gone already.
+        os._exit(1)
 
 
 if __name__ == "__main__":
