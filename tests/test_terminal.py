@@ -120,7 +120,9 @@ def test_resizing_during_a_stream_loses_and_doubles_nothing(user):
     for width in (50, 100, 45, 70, 120, 60):
         screen.resize(width)
         time.sleep(0.4)
-    text = screen.shows("line-99", "Used").text()
+    screen.shows("line-99", "Used")
+    eventually(lambda: "interrupts" not in screen.text(), 10)  # The spinner goes a frame after the report.
+    text = screen.text()
     assert re.findall(r"line-(\d+)", text) == [str(n) for n in range(100)]
     assert (text.count("% context"), text.count("interrupts")) == (1, 0)
 
