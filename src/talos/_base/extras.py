@@ -1,0 +1,31 @@
+"""Features whose libraries are installed apart."""
+
+import importlib.util
+import sys
+
+from talos._base.errors import UsageError
+
+
+def require_extra(extra: str, feature: str, *modules: str) -> None:
+    if any(importlib.util.find_spec(module) is None for module in modules):
+        raise UsageError(f"{feature} needs the extra {extra}. Add it with: {command_that_adds(extra)}")
+
+
+def command_that_adds(extra: str) -> str:
+    """It names where this copy came from, since Talos is not to be installed by its name."""
+    import importlib.metadata
+    import json
+    import shlex
+
+    try:
+        origin = json.loads(importlib.metadata.distribution("talos-agent").read_text("direct_url.json") or "{}")
+    except (importlib.metadata.PackageNotFoundError, ValueError):
+        origin = {}
+    source = origin.get("url", "")
+    if git := origin.get("vcs_info"):
+        source = f"git+{source}@{git['commit_id']}"
+    wanted = [f"talos-agent[{extra}] @ {source}" if source else f"PATH-TO-TALOS[{extra}]"]
+    wanted = ["-e"] * bool(origin.get("dir_info", {}).get("editable")) + wanted
+    if importlib.util.find_spec("pip"):
+        return shlex.join([sys.executable, "-m", "pip", "install", *wanted])
+    return shlex.join(["uv", "pip", "install", "--python", sys.executable, *wanted])
