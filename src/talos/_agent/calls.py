@@ -17,10 +17,10 @@ from talos._base.errors import TalosError, describe
 from talos._base.words import shorten
 from talos._gate.gate import Decision
 from talos._protocol import events as e
-from talos._protocol.effects import Effect, Read, Run, Use
+from talos._protocol.effects import Effect, Pay, Read, Run, Use
 from talos._protocol.hooks import Said
 from talos._protocol.messages import Call, Json, Reply
-from talos._protocol.tool import CALL, LEAVE, MOVE_ON, Proposal, Refused, Result, ToolError, Tools
+from talos._protocol.tool import CALL, HOLD, LEAVE, MOVE_ON, Proposal, Refused, Result, ToolError, Tools
 from talos._store.journal import Journal
 
 if TYPE_CHECKING:
@@ -79,12 +79,14 @@ class Calls:
         except (ToolError, OSError, ValueError, RecursionError) as error:
             ended.text = f"Error: {describe(error) if isinstance(error, OSError) else error}"
         self._count(call, ended, changed=any(not isinstance(effect, Read) for effect in effects))
-        self.journal.record(ended)
+        self.journal.record(ended, durable=bool(result and result.kept))
+        if result and result.kept:
+            result.kept()
         if self.hooking and result:
             await self.hooking.after(call.id, ended.tool, arguments, effects, result)
         self.permission.pause_if_blocked_often()
         for effect in effects[:1]:
-            if not isinstance(effect, Use):
+            if not isinstance(effect, Use | Pay):
                 self.instructions.enter(self.journal, effect.cwd if isinstance(effect, Run) else effect.path)
 
     async def _prepare(self, tool: str, arguments: Json) -> Proposal:
@@ -96,11 +98,14 @@ class Calls:
 
     async def _run(self, call: Call, proposal: Proposal, decision: Decision) -> Result:
         async def leave(words: str, effects: tuple[Effect, ...]) -> None:
-            granted = await self.permission.grant(call.id, Proposal(proposal.tool, words, effects, proposal.run))
+            price = sum(one.millionths for one in effects if isinstance(one, Pay)) / 1e6
+            further = Proposal(proposal.tool, words, effects, proposal.run, price=price)
+            granted = await self.permission.grant(call.id, further)
             self.journal.record(e.CallStarted(call.id, proposal.tool, words, granted.reason, effects))
 
         async def run() -> Result:
             LEAVE.set(leave)
+            HOLD.set(self.permission.asking.allowance.holding)
             CALL.set(call.id)
             confinement = decision.confinement
             started = e.CallStarted(

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from talos._base.words import shorten
 from talos._protocol import events as e
-from talos._protocol.effects import Read
+from talos._protocol.effects import Pay, Read, Use
 from talos._protocol.messages import Call, Reply
 from talos._protocol.state import last_run
 from talos._store.journal import Journal
@@ -41,8 +41,15 @@ class LooseEnds:
 
     def resumable(self) -> Reply | None:
         """The open calls, if none of them is half done."""
-        harmless = all(one.tool in _RESUMING or all(isinstance(it, Read) for it in one.effects) for one in self._begun)
+        harmless = all(map(self._may_start_again, self._begun))
         return replace(self.reply, calls=tuple(self.calls)) if self.reply and self.calls and harmless else None
+
+    def _may_start_again(self, begun: e.CallStarted) -> bool:
+        cards = (card for card in self._journal.state.cards.values() if card.call == begun.call)
+        priced = any(isinstance(effect, Pay) for card in cards for effect in card.effects)  # It only learnt a price.
+        return begun.tool in _RESUMING or all(
+            isinstance(one, Read) or (priced and isinstance(one, Use) and not one.changes) for one in begun.effects
+        )
 
     def close(self, cause: str, at: float = 0.0, keep_helpers: bool = False) -> None:
         """Gives each open call a result. None of them is run again."""

@@ -25,6 +25,20 @@ class Refusal(Struct):
     reason: str
 
 
+class Payment(Struct):
+    payee: str
+    amount_usd: str
+    network: str
+    state: str
+    transaction: str | None
+    link: str | None
+
+    def __str__(self) -> str:
+        states = {"paid": "", "unknown": ", outcome unknown and counted as spent"}
+        where = f"  {self.link or self.transaction}" * bool(self.transaction)
+        return f"${self.amount_usd} to {self.payee}{states.get(self.state, f', {self.state}')}{where}"
+
+
 class Tokens(Struct, frozen=True):
     input: int = 0
     cached: int = 0
@@ -56,6 +70,7 @@ class Report(Struct, kw_only=True):
     cost_usd: float | None = None
     spending: str = ""
     review: Review | None = None
+    payments: tuple[Payment, ...] = ()
 
 
 def report_of(run: Sequence[e.Event], session: str, root: str) -> Report:
@@ -85,7 +100,15 @@ def report_of(run: Sequence[e.Event], session: str, root: str) -> Report:
         cost_usd=spending.cost,
         spending=str(spending),
         review=_review(run),
+        payments=tuple(map(_payment, spending.payments.values())),
     )
+
+
+def _payment(paid: e.Paid) -> Payment:
+    from talos._wallet.money import format_dollars
+
+    amount = format_dollars(paid.millionths)
+    return Payment(paid.payee, amount, paid.network, paid.state, paid.transaction or None, paid.link or None)
 
 
 def _review(run: Sequence[e.Event]) -> Review | None:
@@ -128,6 +151,7 @@ def rows_of(report: Report, brief: bool) -> dict[str, list[str]]:
         "Ran": [f"({earlier} earlier commands)"] * bool(earlier) + commands,
         "Checked": [report.verification],
         "Review": _review_lines(report.review) if report.review else [],
+        "Paid": list(map(str, report.payments)),
         "Refused": list(dict.fromkeys(f"{one.tool}: {one.reason}" for one in report.refused)),
         "Note": list(report.notes),
         "Used": [report.spending],

@@ -17,6 +17,7 @@ class Spending:
         self.replies = self.largest = 0  # `dearest` and `largest` are one reply's dollars and tokens.
         self.unpriced = self.uncounted = False
         self.billing: set[Billing] = set()
+        self.payments: dict[str, e.Paid] = {}  # Each as it stands.
         self.update()
 
     def update(self) -> "Spending":
@@ -31,6 +32,10 @@ class Spending:
                     self.replies += 1
                     self.dearest = max(self.dearest, event.cost_usd or 0)
                     self.largest = max(self.largest, event.usage.input + event.usage.output if event.usage else 0)
+            elif isinstance(event, e.Paid):
+                self.known_cost += _dollars(event) - _dollars(self.payments.get(event.payment))
+                self.payments[event.payment] = event
+                self.billing.add("metered")
         self._read = len(self._events)
         return self
 
@@ -56,3 +61,7 @@ class Spending:
         ]
         detail = f" ({', '.join(cache)})" if cache else ""
         return f"{usage.input:,} tokens in{detail}, {usage.output:,} out; {self.price}"
+
+
+def _dollars(payment: e.Paid | None) -> float:
+    return payment.millionths / 1e6 if payment and payment.state in ("unknown", "paid") else 0

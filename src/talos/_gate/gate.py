@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from talos._base.paths import inside
 from talos._gate.places import Places
-from talos._protocol.effects import Confinement, Delete, Effect, Mode, Read, Rule, Run, Use, Write, names_service
+from talos._protocol.effects import Confinement, Delete, Effect, Mode, Pay, Read, Rule, Run, Use, Write, names_service
 
 Verdict = Literal["allow", "judge", "ask", "deny"]
 _STRICTNESS: tuple[Verdict, ...] = ("allow", "judge", "ask", "deny")
@@ -56,6 +56,8 @@ def _decide(effect: Effect, situation: Situation) -> Decision:
         return decide_command(effect, situation)
     if isinstance(effect, Use):
         return _decide_use(effect, situation)
+    if isinstance(effect, Pay):
+        return _decide_payment(effect, situation)
     return decide_file(effect, situation)._replace(reads_only=isinstance(effect, Read))
 
 
@@ -134,3 +136,9 @@ def _decide_use(effect: Use, situation: Situation) -> Decision:
     reason = f"it uses {effect.service}" + f", and {effect.users_call}" * bool(effect.users_call)
     judged = situation.mode == "auto" and not effect.users_call
     return Decision("judge" if judged else "ask", reason, (Rule("use", effect.service),))
+
+
+def _decide_payment(effect: Pay, situation: Situation) -> Decision:
+    if situation.mode == "plan":
+        return Decision("deny", "Plan mode pays for nothing")
+    return Decision("ask", effect.asks) if effect.asks else Decision("allow", "the wallet's policy allows it")

@@ -52,12 +52,22 @@ class Use(_Effect, frozen=True):
     each_time: bool = False  # Only the user's yes to this very `detail` allows it, in every mode.
 
 
+class Pay(_Effect, frozen=True):
+    """A payment from the wallet that its policy does not forbid."""
+
+    payee: str  # A site, or the address of a send.
+    millionths: int  # Of a dollar.
+    network: str
+    address: str
+    asks: str = ""  # Why the policy wants the user's yes. No mode, rule, hook or judge stands in for that.
+
+
 def names_service(scope: str, service: str) -> bool:
     """`mcp__server` stands for all of that server's tools."""
     return scope == service or (scope.count("__") == 1 and service.startswith(f"{scope}__"))
 
 
-Effect = Read | Write | Delete | Run | Use
+Effect = Read | Write | Delete | Run | Use | Pay
 
 
 class Confinement(Struct, frozen=True, omit_defaults=True):

@@ -173,6 +173,18 @@ class Spent(_Event):
     billing: Billing = "metered"
 
 
+class Paid(_Event):
+    """A payment from the wallet, before it is sent. A later event with the same id has what became of it."""
+
+    payment: str
+    payee: str
+    millionths: int  # Of a dollar.
+    network: str
+    state: str
+    transaction: str = ""
+    link: str = ""
+
+
 class Compacted(_Event):
     """The history starts afresh. Positions count the model's messages, as of this event."""
 
@@ -399,6 +411,7 @@ Event = (
     | UndoStarted | UndoEnded | Requested | ToolsChosen | EffortChosen | Spent | Compacted | WindowLearnt
     | NativesDropped | ChangedMeanwhile | Tainted | Queued | Titled | Rewound | UserRan | HelperStarted | Helped
     | WorktreeSettled | Reviewed | WorkflowInvited | WorkflowStarted | WorkflowAnswered | WorkflowLogged | WorkflowEnded
+    | Paid
 )  # fmt: skip
 
 

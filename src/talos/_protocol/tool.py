@@ -1,6 +1,7 @@
 """A tool says what it would do, then does it."""
 
 from collections.abc import Awaitable, Callable
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from typing import NamedTuple, Protocol
 
@@ -15,6 +16,7 @@ class Result(NamedTuple):
     pictures: tuple[Picture, ...] = ()
     foreign: str = ""  # Set if it holds someone else's words, which taints the session.
     blocked: "Blocked | None" = None
+    kept: Callable[[], None] | None = None  # Called once this result would survive a power cut.
 
 
 class Blocked(NamedTuple):
@@ -37,6 +39,8 @@ class Proposal(NamedTuple):
 Leave = Callable[[str, tuple[Effect, ...]], Awaitable[None]]
 # A running tool that meets something new, such as a redirect, proposes it here in words and effects. It raises Refused.
 LEAVE = ContextVar[Leave]("leave")
+# Keeps these dollars of the run's budget from the other agents, until the journal counts them. It raises Refused.
+HOLD = ContextVar[Callable[[float], AbstractContextManager[None]]]("hold")
 CALL = ContextVar[str]("call")  # The id of the call that is running.
 MOVE_ON = "Do not retry it or work around this. Do what you can without it, and say what is left."
 

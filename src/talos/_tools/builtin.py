@@ -21,12 +21,13 @@ from talos._tools.running import Running
 from talos._tools.search import Search
 from talos._tools.shell import Shell
 from talos._tools.todo import Todo
+from talos._tools.wallet.tool import WalletTool
 from talos._tools.web.fetch import Fetch
 from talos._tools.web.search import WebSearch
 from talos._tools.write import Write
 
 _LOCAL = (Read, Search, Write, Edit, Delete, Shell, Jobs, Todo, Remember, Recall, Rest, AskUser)
-_OUTWARD = (Fetch, WebSearch, Browser, Computer, Image, Speech, Video)
+_OUTWARD = (Fetch, WebSearch, Browser, Computer, Image, Speech, Video, WalletTool)
 NAMES = tuple(kind.name for kind in (*_LOCAL, *_OUTWARD))
 
 

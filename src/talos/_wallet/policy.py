@@ -43,6 +43,9 @@ class Policy(Struct, frozen=True, forbid_unknown_fields=True):
         values = {key: value for key, value in asdict(self).items() if key in KEYS}
         return values | {key: format_dollars(values[key]) for key in AMOUNTS}
 
+    def saved(self, name: str) -> str | None:
+        return next((one for key, one in self.addresses.items() if key.casefold() == name.strip().casefold()), None)
+
     def name_of(self, address: str) -> str | None:
         """EVM addresses match in any case. Solana's do not."""
         fold = str.lower if address.startswith("0x") else str

@@ -1,9 +1,9 @@
-"""Follows a request to its last answer, and gets leave for each new place on the way."""
+"""Follows a request to its last answer, and gets leave for each new place or price on the way."""
 
 import asyncio
 import time
 from collections.abc import Awaitable, Mapping
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from talos._base.words import shorten
 from talos._gate.leaks import carries_key
@@ -18,6 +18,9 @@ from talos._tools.web.request import Request
 from talos._tools.web.results import result_of
 from talos._tools.web.sites import Site
 
+if TYPE_CHECKING:
+    from talos._tools.wallet.buying import Bought
+
 T = TypeVar("T")
 MAX_SECONDS = 60.0
 MAX_REDIRECTS = 10
@@ -29,21 +32,46 @@ class Visit:
         self._workspace, self._home = workspace, workspace.gateways.home
         self._seconds = MAX_SECONDS  # What is left. Waiting on a card uses none.
         self._addresses: dict[Site, list[str]] = {}
+        self._bought: Bought | None = None
 
     async def run(self, request: Request) -> Result:
-        seen, answer = [request], await self.send(request)
+        seen, answer = [request], await self._send_and_pay(request)
         # Whatever becomes of a redirect, the model must not take the first request for unsent.
         sent = f"The {request.method} itself was sent, and answered with status {answer.status}. " * request.acts
         try:
             while answer.location:
                 seen.append(request := await self._onward(seen, answer))
-                answer = await self.send(request)
+                answer = await self._send_and_pay(request)
         except Refused as refusal:
-            raise Refused(refusal.reason, sent + str(refusal).partition(f"{refusal.reason}. ")[2]) from None
+            advice = str(refusal).partition(f"{refusal.reason}. ")[2]
+            raise Refused(refusal.reason, self._paid + sent + advice) from None
         except ToolError as error:
-            raise ToolError(f"{sent}{error}") from None
+            raise ToolError(f"{self._paid}{sent}{error}") from None
         result = await result_of(self._workspace, request, answer, moved=len(seen) > 1)
+        if self._bought:
+            whole = not result.failed and not answer.cut
+            result = result._replace(
+                text=f"[{self._bought.note}]\n{result.text}", kept=self._bought.delivered if whole else None
+            )
         return result._replace(foreign=f"the site {request.site}")
+
+    @property
+    def _paid(self) -> str:
+        return f"{self._bought.note} " if self._bought else ""
+
+    async def _send_and_pay(self, request: Request) -> Answer:
+        answer = await self.send(request)
+        if answer.status != 402:
+            return answer
+        from talos._tools.wallet.buying import buy, terms_in
+
+        if (terms := terms_in(answer)) is None:
+            return answer
+        if self._bought:
+            raise Refused(f"{request.site} wants a second payment within one fetch")
+        self._seconds = MAX_SECONDS  # Settling takes time, and what is paid for should not be cut short.
+        self._bought = await buy(self._workspace, request, terms, lambda payment: self.send(request, payment))
+        return self._bought.answer
 
     async def send(self, request: Request, headers: Mapping[str, str] | None = None) -> Answer:
         """One request to a site that has been allowed."""
