@@ -60,7 +60,9 @@ def choose(wallet: Wallet, terms: Terms, seller: Seller, thing: str) -> Deal:
     # A node that is down need not stop a purchase: a signature for money that is not there moves none.
     if unchecked := [deal for deal in deals if balances.of(deal) is None]:
         return unchecked[0]
-    raise NotPaid("; ".join(list(dict.fromkeys(reasons))[:_MOST_REASONS]) or "the site wants payment and makes no offer")
+    raise NotPaid(
+        "; ".join(list(dict.fromkeys(reasons))[:_MOST_REASONS]) or "the site wants payment and makes no offer"
+    )
 
 
 def _understood(chains: Chains, offer: Offer, thing: str) -> Deal:

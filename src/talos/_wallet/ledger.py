@@ -108,9 +108,9 @@ class Book:
         return sum(row.millionths or 0 for row in ours if row.at >= start)
 
     def in_doubt(self, thing: str) -> Row | None:
-        """The last payment for this, if its answer never arrived."""
+        """The last payment for this, if its outcome is unknown or its answer never arrived."""
         earlier = [row for row in self.rows.values() if row.thing == thing and row.counts and not _lapsed(row)]
-        return earlier[-1] if earlier and not earlier[-1].delivered else None
+        return earlier[-1] if earlier and not (earlier[-1].delivered and earlier[-1].state == "paid") else None
 
     def add(self, row: Row) -> Row:
         """Only within `Ledger.held`. The row survives a power cut once this returns."""

@@ -31,6 +31,7 @@ class Terms(NamedTuple):
     resource: Any
 
     def header(self, offer: Offer, payload: dict[str, Any]) -> dict[str, str]:
+        about: dict[str, Any]
         if self.version == 1:
             name, about = "X-PAYMENT", {"scheme": offer.scheme, "network": offer.network}
         else:

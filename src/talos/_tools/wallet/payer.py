@@ -87,10 +87,12 @@ class Payer:
         try:
             return await asyncio.shield(signing)
         except asyncio.CancelledError:  # The thread goes on, and what it signs goes nowhere.
-            signing.add_done_callback(
-                lambda done: done.cancelled() or done.exception() or self._never_sent(done.result()[0])
-            )
+            signing.add_done_callback(self._drop)
             raise
+
+    def _drop(self, signing: "asyncio.Future[tuple[Row, Signed]]") -> None:
+        if not signing.cancelled() and not signing.exception():
+            self._never_sent(signing.result()[0])
 
     def _never_sent(self, row: Row) -> None:
         with contextlib.suppress(TalosError):

@@ -21,8 +21,8 @@ class WalletTool(Tool[Arguments]):
     name = "wallet"
     summary = "your wallet's balance and limits, or send money"
     description = (
-        "`status`: your wallet's addresses, balances and limits. `send`: transfer `amount` of `token` on `network` `to` "
-        "an address or a saved name; the user is always asked. To buy from a site, just `fetch`: it pays a 402 itself."
+        "`status`: your wallet's addresses, balances and limits. `send`: transfer `amount` of `token` on `network` "
+        "`to` an address or a saved name; the user is always asked. To buy from a site, `fetch`: it pays a 402 itself."
     )
     arguments = Arguments
 
