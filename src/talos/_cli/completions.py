@@ -18,6 +18,7 @@ SECOND_WORDS = {
     "mcp": "add list remove login logout",
     "skills": "list install on off remove",
     "plugins": "install list show update remove on off",
+    "wallet": "create import phrase address balance send addresses policy pause resume chains ledger --json",
     "import": "--all --from --only --json",
     "sessions": "list search show rename export delete",
     "config": "path get set unset",

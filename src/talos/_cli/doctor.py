@@ -227,6 +227,16 @@ def _extensions(subject: Subject) -> Iterator[Finding]:
         yield Finding("warn", *warning.rsplit(". ", 1))
 
 
+def _wallet(subject: Subject) -> Iterator[Finding]:
+    if os.path.lexists(subject.home.file("wallet", "wallet.json")):
+        from talos._cli.wallet.checking import problems
+
+        found = list(problems(subject.home, subject.settings))
+        yield from (_from_error("warn", problem) for problem in found)
+        if not found:
+            yield Finding("ok", "It opens, and its policy, networks and ledger can be read.")
+
+
 def _privacy(subject: Subject) -> Iterator[Finding]:
     yield Finding("ok", f"No telemetry. Logs and crash reports are only local files, in {subject.home.file('logs')}")
 
@@ -242,6 +252,7 @@ CHECKS: list[tuple[str, Callable[[Subject], Iterator[Finding]]]] = [
     ("programs", _programs),
     ("computer", _computer),
     ("extensions", _extensions),
+    ("wallet", _wallet),
     ("starter", _starter),
     ("privacy", _privacy),
 ]

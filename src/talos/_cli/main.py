@@ -21,6 +21,7 @@ SUBCOMMANDS = {
     "mcp": "Add, list, remove or sign in to MCP servers",
     "skills": "Install skills, list them, or switch them on and off",
     "plugins": "Install, update, list or remove plugins",
+    "wallet": "Make the wallet, set its limits, or see its ledger",
     "import": "Copy your set-up from Claude Code, Codex or Cursor",
     "sessions": "List, search, show, rename, export or delete sessions",
     "setup": "Choose your name, model and screen",
