@@ -33,6 +33,13 @@ class Payment(Struct):
     transaction: str | None
     link: str | None
 
+    @classmethod
+    def of(cls, paid: e.Paid) -> "Payment":
+        from talos._wallet.money import format_dollars
+
+        amount = format_dollars(paid.millionths)
+        return cls(paid.payee, amount, paid.network, paid.state, paid.transaction or None, paid.link or None)
+
     def __str__(self) -> str:
         states = {"paid": "", "unknown": ", outcome unknown and counted as spent"}
         where = f"  {self.link or self.transaction}" * bool(self.transaction)
@@ -100,15 +107,8 @@ def report_of(run: Sequence[e.Event], session: str, root: str) -> Report:
         cost_usd=spending.cost,
         spending=str(spending),
         review=_review(run),
-        payments=tuple(map(_payment, spending.payments.values())),
+        payments=tuple(map(Payment.of, spending.payments.values())),
     )
-
-
-def _payment(paid: e.Paid) -> Payment:
-    from talos._wallet.money import format_dollars
-
-    amount = format_dollars(paid.millionths)
-    return Payment(paid.payee, amount, paid.network, paid.state, paid.transaction or None, paid.link or None)
 
 
 def _review(run: Sequence[e.Event]) -> Review | None:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from talos._agent.report import Payment
 from talos._base import jsonl
 from talos._base.words import count, harmless, shorten
 from talos._protocol import events as e
@@ -74,6 +75,8 @@ def _parts(event: e.Event, questions: set[str]) -> Iterator[str]:
             commands = [f"$ {one.command}" for one in call.effects if isinstance(one, Run)]
             yield f"Helper {event.helper}: {_inline(call.words)}"
             yield from map(_fenced, filter(None, [*commands, call.diff]))
+        case e.Paid() | e.Helped(event=e.Paid()):
+            yield f"Payment: {_inline(str(Payment.of(getattr(event, 'event', event))))}"
         case e.UndoStarted():
             yield "You put the run's changes back." if event.redo else "You undid changes to files."
 
