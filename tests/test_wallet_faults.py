@@ -15,16 +15,17 @@ from decimal import Decimal
 
 import pytest
 from msgspec.structs import replace
-
 from support.crew import results
 from support.seller import BASE, GOODS, PAY_TO, USDC, Seller, fund
 from support.server import use
 from support.user import eventually
+
 from talos._base.errors import UsageError
 from talos._home.folder import Home
 from talos._home.settings import Settings
 from talos._wallet import ledger
-from talos._wallet.limits import NotPaid, Seller as Site, why_ask
+from talos._wallet.limits import NotPaid, why_ask
+from talos._wallet.limits import Seller as Site
 from talos._wallet.money import format_units, parse_dollars, parse_units
 from talos._wallet.policy import covers
 from talos._wallet.seam import Signed, Transfer

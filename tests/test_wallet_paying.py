@@ -7,13 +7,13 @@ import json
 import time
 
 import pytest
-
 from support import background
 from support.crew import Cast
 from support.live import answer, live, next_card
 from support.seller import BASE, EVM, GOODS, PASSPHRASE, PAY_TO, USDC, Node, Seller, encoded, fund, hang_up, offer
 from support.server import Server, sh, use
 from support.user import eventually
+
 from talos._protocol import commands
 
 PRICED = "price = { input = 0, output = 0 }\n"
@@ -103,7 +103,10 @@ def test_terms_that_the_wallet_cannot_meet_are_refused_before_signing(user):
         "permit": (offer(1, extra={"assetTransferMethod": "permit2"}), "cannot pay by permit2"),
         "address": (offer(1, payTo="0x" + "0" * 40), "is not one that can be paid"),
         "huge": (offer(2**255), "cap of $1.00 a call"),
-        **{f"n{at}": (offer(1, amount=amount), "whole number") for at, amount in enumerate(("-5", "0", "1e3", 0.5, "٣"))},
+        **{
+            f"n{at}": (offer(1, amount=amount), "whole number")
+            for at, amount in enumerate(("-5", "0", "1e3", 0.5, "٣"))
+        },
         "nothing": (None, "makes no offer"),
     }
     seller = user.keep(Seller(offers=lambda path: [cases[path[1:]][0]]))
@@ -143,7 +146,9 @@ def test_the_first_payable_offer_is_taken_with_preferred_networks_first(user, pr
     assert user.talos("wallet", "policy", "set", "preferred_networks", preferred).status == 0
     [payment] = user.run()["payments"]
     assert [one["network"] for one in seller.paid] == [taken]
-    assert payment["amount_usd"] == ("0.000005" if taken == BASE else "0.000002")  # A part of a millionth counts as one.
+    assert payment["amount_usd"] == (
+        "0.000005" if taken == BASE else "0.000002"
+    )  # A part of a millionth counts as one.
 
 
 def test_a_node_that_is_down_does_not_stop_a_purchase(user):

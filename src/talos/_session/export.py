@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 
 from talos._agent.report import Payment
+from talos._agent.spending import Spending
+from talos._protocol.state import unwrapped
 from talos._base import jsonl
 from talos._base.words import count, harmless, shorten
 from talos._protocol import events as e
@@ -21,8 +23,12 @@ def markdown(events: Sequence[e.Event]) -> str:
     parts = [f"# {_inline(title) or 'Session'}"]
     parts += [f"Session {_inline(one.id)} in {_inline(one.cwd)}" for one in events if isinstance(one, e.SessionStarted)]
     questions = {one.card for one in events if isinstance(one, e.CardRaised) and one.options is not None}
+    payments = Spending(events).payments
     for event in _standing(events):
-        parts += _parts(event, questions)
+        if not isinstance(paid := unwrapped(event), e.Paid):
+            parts += _parts(event, questions)
+        elif paid is payments[paid.payment]:
+            parts += _parts(paid, questions)
     return jsonl.whole_characters("\n\n".join(parts) + "\n")
 
 
@@ -75,8 +81,8 @@ def _parts(event: e.Event, questions: set[str]) -> Iterator[str]:
             commands = [f"$ {one.command}" for one in call.effects if isinstance(one, Run)]
             yield f"Helper {event.helper}: {_inline(call.words)}"
             yield from map(_fenced, filter(None, [*commands, call.diff]))
-        case e.Paid() | e.Helped(event=e.Paid()):
-            yield f"Payment: {_inline(str(Payment.of(getattr(event, 'event', event))))}"
+        case e.Paid():
+            yield f"Payment: {_inline(str(Payment.of(event)))}"
         case e.UndoStarted():
             yield "You put the run's changes back." if event.redo else "You undid changes to files."
 

@@ -5,7 +5,7 @@ from argparse import Namespace
 
 from talos._base.errors import TalosError
 from talos._cli.printing import say
-from talos._cli.questions import ask, tell
+from talos._cli.questions import tell
 from talos._cli.wallet import terminal
 from talos._wallet.sending import plan_send, send
 from talos._wallet.wallet import Wallet
