@@ -134,6 +134,7 @@ class Values(Struct, frozen=True):
     hooks: tuple[Hook, ...] = ()
     language_servers: dict[str, FileProgram] = {}
     formatters: dict[str, FileProgram] = {}
+    chains: Any = {}  # The wallet checks these, so that a wrong one stops nothing else.
 
 
 class Settings:
