@@ -15,7 +15,7 @@ _LENGTHS = (12, 15, 18, 21, 24)
 
 def new_phrase() -> str:
     require_libraries()
-    from eth_account.hdaccount import Mnemonic
+    from eth_account.hdaccount.mnemonic import Mnemonic
 
     return Mnemonic().generate(12)
 
@@ -23,7 +23,7 @@ def new_phrase() -> str:
 def read_phrase(text: str) -> str:
     """In its usual form, from however a person has kept it."""
     require_libraries()
-    from eth_account.hdaccount import Mnemonic
+    from eth_account.hdaccount.mnemonic import Mnemonic
 
     words, english = _words(text), Mnemonic()
     if not words:
@@ -59,7 +59,8 @@ def _is_number(piece: str) -> bool:
 
 
 def keys_of(phrase: str) -> Keys:
-    from eth_account.hdaccount import Mnemonic, key_from_seed
+    from eth_account.hdaccount import key_from_seed
+    from eth_account.hdaccount.mnemonic import Mnemonic
     from solders.keypair import Keypair
 
     seed = Mnemonic.to_seed(phrase)

@@ -20,7 +20,7 @@ def status(wallet: Wallet, options: Namespace) -> None:
     today, month = format_dollars(wallet.left("day")), format_dollars(wallet.left("month"))
     if options.json:
         left = {"left_today_usd": today, "left_this_month_usd": month}
-        emit(jsonl.line({**addresses, "mode": policy.mode, "paused": policy.paused, **left}))
+        emit(jsonl.line(addresses | {"mode": policy.mode, "paused": policy.paused} | left))
     else:
         mode = policy.mode + f", up to ${format_dollars(policy.auto_limit)} without asking" * (policy.mode == "auto")
         table([
