@@ -28,7 +28,7 @@ def read_phrase(text: str) -> str:
     words, english = _words(text), Mnemonic()
     if not words:
         raise UsageError("No phrase was given. Pipe it into `talos wallet import`, or run that at a terminal.")
-    if len(words) == 1 and len(words[0]) >= 32:
+    if re.fullmatch(r"(0x)?[0-9a-fA-F]{64}|[1-9A-HJ-NP-Za-km-z]{86,88}", text.strip()):
         raise UsageError("That looks like a private key, and Talos imports only a phrase. Give its twelve words.")
     if len(words) not in _LENGTHS:
         raise UsageError(f"The phrase has {count(len(words), 'word')}, not 12, 15, 18, 21 or 24. Give its words alone.")
@@ -46,16 +46,12 @@ def _words(text: str) -> list[str]:
     text = "".join(one for one in unicodedata.normalize("NFKC", text).lower() if unicodedata.category(one) != "Cf")
     text = re.sub(r"(?m)^[ \t]*#(?![0-9]).*", "", text)  # Comments.
     text = re.sub(r"\A[^:=]{0,60}?(?:phrase|seed|mnemonic|words|wallet)\W{0,3}[:=]", "", text.strip())  # A heading.
-    pieces = re.findall(r"[^\W_]{32,}|[0-9]+|[^\W_0-9]+", text)
-    words = [piece for piece in pieces if not _is_number(piece)]
-    numbers = [int(piece) for piece in pieces[::2] if _is_number(piece)]
+    pieces = re.findall(r"[0-9]{1,9}|[^\W_0-9]+", text)
+    words = [piece for piece in pieces if not piece.isdecimal()]
+    numbers = [int(piece) for piece in pieces[::2] if piece.isdecimal()]
     if pieces[1::2] == words and sorted(numbers) == list(range(1, len(words) + 1)):
         return [word for _, word in sorted(zip(numbers, words, strict=True))]  # A list in columns is out of order.
     return words
-
-
-def _is_number(piece: str) -> bool:
-    return piece.isdecimal() and len(piece) < 32
 
 
 def keys_of(phrase: str) -> Keys:
