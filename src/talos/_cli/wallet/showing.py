@@ -83,7 +83,7 @@ def chains(wallet: Wallet, options: Namespace) -> None:
         return
     rows = [("NETWORK", "ID", "STATE", "PAYS IN")]
     for one in known.all:
-        pays = ", ".join(token.symbol for token in one.payable) or f"No payable token. {one.note}"
+        pays = ", ".join(token.symbol for token in one.payable) or f"None. {one.note}"
         rows.append((one.name, one.id, "on" if known.is_on(one) else "off", pays))
     table(rows)
     say('\nTo switch one, set enabled under [chains."ID"] in config.toml.')
