@@ -1,12 +1,12 @@
 // Made by scripts/web_types.py. Do not edit. Bytes travel as base64.
 
-export type Event = SessionStarted | Configured | ModelChosen | ModeChosen | RunStarted | Steered | Noted | Notice | InstructionsRead | Replied | PicturesDropped | CardRaised | CardAnswered | CallStarted | CallEnded | TodoSet | FileSeen | FilesChanging | FilesUnchanged | CommandStarted | CommandEnded | JobEnded | Checkpointed | TreeSeen | RunEnded | UndoStarted | UndoEnded | Requested | ToolsChosen | EffortChosen | Spent | Compacted | WindowLearnt | NativesDropped | ChangedMeanwhile | Tainted | Queued | Titled | Rewound | UserRan | HelperStarted | Helped | WorktreeSettled | Reviewed | WorkflowInvited | WorkflowStarted | WorkflowAnswered | WorkflowLogged | WorkflowEnded;
+export type Event = SessionStarted | Configured | ModelChosen | ModeChosen | RunStarted | Steered | Noted | Notice | InstructionsRead | Replied | PicturesDropped | CardRaised | CardAnswered | CallStarted | CallEnded | TodoSet | FileSeen | FilesChanging | FilesUnchanged | CommandStarted | CommandEnded | JobEnded | Checkpointed | TreeSeen | RunEnded | UndoStarted | UndoEnded | Requested | ToolsChosen | EffortChosen | Spent | Compacted | WindowLearnt | NativesDropped | ChangedMeanwhile | Tainted | Queued | Titled | Rewound | UserRan | HelperStarted | Helped | WorktreeSettled | Reviewed | WorkflowInvited | WorkflowStarted | WorkflowAnswered | WorkflowLogged | WorkflowEnded | Paid;
 
-export type News = SessionStarted | Configured | ModelChosen | ModeChosen | RunStarted | Steered | Noted | Notice | InstructionsRead | Replied | PicturesDropped | CardRaised | CardAnswered | CallStarted | CallEnded | TodoSet | FileSeen | FilesChanging | FilesUnchanged | CommandStarted | CommandEnded | JobEnded | Checkpointed | TreeSeen | RunEnded | UndoStarted | UndoEnded | Requested | ToolsChosen | EffortChosen | Spent | Compacted | WindowLearnt | NativesDropped | ChangedMeanwhile | Tainted | Queued | Titled | Rewound | UserRan | HelperStarted | Helped | WorktreeSettled | Reviewed | WorkflowInvited | WorkflowStarted | WorkflowAnswered | WorkflowLogged | WorkflowEnded | Delta | Told | Glance | Reported | BrowserFrame | EditorRequest;
+export type News = SessionStarted | Configured | ModelChosen | ModeChosen | RunStarted | Steered | Noted | Notice | InstructionsRead | Replied | PicturesDropped | CardRaised | CardAnswered | CallStarted | CallEnded | TodoSet | FileSeen | FilesChanging | FilesUnchanged | CommandStarted | CommandEnded | JobEnded | Checkpointed | TreeSeen | RunEnded | UndoStarted | UndoEnded | Requested | ToolsChosen | EffortChosen | Spent | Compacted | WindowLearnt | NativesDropped | ChangedMeanwhile | Tainted | Queued | Titled | Rewound | UserRan | HelperStarted | Helped | WorktreeSettled | Reviewed | WorkflowInvited | WorkflowStarted | WorkflowAnswered | WorkflowLogged | WorkflowEnded | Paid | Delta | Told | Glance | Reported | BrowserFrame | EditorRequest;
 
 export type Command = Prompt | Steer | Answer | Interrupt | Switch | Slash | Queue | Shell | Stop | BrowserWatch | BrowserControl | BrowserPoint | BrowserStep | BrowserMouse | BrowserWheel | BrowserKey | BrowserText | BrowserGo | BrowserDialog | EditorJoin | EditorFetched | EditorReply;
 
-export type Effect = Read | Write | Delete | Run | Use;
+export type Effect = Read | Write | Delete | Run | Use | Pay;
 
 export type Mode = "accept-edits" | "ask" | "auto" | "bypass" | "plan";
 
@@ -120,7 +120,7 @@ export interface CallStarted {
   tool: string;
   words: string;
   reason: string;
-  effects?: Array<Read | Write | Delete | Run | Use>;
+  effects?: Array<Read | Write | Delete | Run | Use | Pay>;
   diff?: string;
   confinement?: Confinement | null;
   seq?: number;
@@ -144,7 +144,7 @@ export interface CardRaised {
   card?: string;
   call?: string;
   reason?: string;
-  effects?: Array<Read | Write | Delete | Run | Use>;
+  effects?: Array<Read | Write | Delete | Run | Use | Pay>;
   diff?: string;
   always?: Array<Rule>;
   options?: Array<string> | null;
@@ -396,7 +396,7 @@ export interface Glance {
 
 export interface Helped {
   type: "helped";
-  event: SessionStarted | Configured | ModelChosen | ModeChosen | RunStarted | Steered | Noted | Notice | InstructionsRead | Replied | PicturesDropped | CardRaised | CardAnswered | CallStarted | CallEnded | TodoSet | FileSeen | FilesChanging | FilesUnchanged | CommandStarted | CommandEnded | JobEnded | Checkpointed | TreeSeen | RunEnded | UndoStarted | UndoEnded | Requested | ToolsChosen | EffortChosen | Spent | Compacted | WindowLearnt | NativesDropped | ChangedMeanwhile | Tainted | Queued | Titled | Rewound | UserRan | HelperStarted | Helped | WorktreeSettled | Reviewed | WorkflowInvited | WorkflowStarted | WorkflowAnswered | WorkflowLogged | WorkflowEnded;
+  event: SessionStarted | Configured | ModelChosen | ModeChosen | RunStarted | Steered | Noted | Notice | InstructionsRead | Replied | PicturesDropped | CardRaised | CardAnswered | CallStarted | CallEnded | TodoSet | FileSeen | FilesChanging | FilesUnchanged | CommandStarted | CommandEnded | JobEnded | Checkpointed | TreeSeen | RunEnded | UndoStarted | UndoEnded | Requested | ToolsChosen | EffortChosen | Spent | Compacted | WindowLearnt | NativesDropped | ChangedMeanwhile | Tainted | Queued | Titled | Rewound | UserRan | HelperStarted | Helped | WorktreeSettled | Reviewed | WorkflowInvited | WorkflowStarted | WorkflowAnswered | WorkflowLogged | WorkflowEnded | Paid;
   seq?: number;
   at?: number;
   helper?: number;
@@ -455,6 +455,28 @@ export interface JobEnded {
 
 export interface Kept {
   text: string;
+}
+
+export interface LedgerPage {
+  rows: Array<LedgerRow>;
+  size: number;
+  total: number;
+  unconfirmed: number;
+  sessions: Array<[string, string]>;
+}
+
+export interface LedgerRow {
+  id: string;
+  at: number;
+  state: "expired" | "failed" | "paid" | "released" | "reserved" | "unknown";
+  by_person: boolean;
+  payee: string;
+  amount: string;
+  dollars: string;
+  network: string;
+  session: string;
+  transaction: string;
+  link: string;
 }
 
 export interface Listed {
@@ -576,13 +598,36 @@ export interface Outline {
 
 export interface Page {
   type: "page";
-  news: Array<SessionStarted | Configured | ModelChosen | ModeChosen | RunStarted | Steered | Noted | Notice | InstructionsRead | Replied | PicturesDropped | CardRaised | CardAnswered | CallStarted | CallEnded | TodoSet | FileSeen | FilesChanging | FilesUnchanged | CommandStarted | CommandEnded | JobEnded | Checkpointed | TreeSeen | RunEnded | UndoStarted | UndoEnded | Requested | ToolsChosen | EffortChosen | Spent | Compacted | WindowLearnt | NativesDropped | ChangedMeanwhile | Tainted | Queued | Titled | Rewound | UserRan | HelperStarted | Helped | WorktreeSettled | Reviewed | WorkflowInvited | WorkflowStarted | WorkflowAnswered | WorkflowLogged | WorkflowEnded | Delta | Told | Glance | Reported | BrowserFrame | EditorRequest>;
+  news: Array<SessionStarted | Configured | ModelChosen | ModeChosen | RunStarted | Steered | Noted | Notice | InstructionsRead | Replied | PicturesDropped | CardRaised | CardAnswered | CallStarted | CallEnded | TodoSet | FileSeen | FilesChanging | FilesUnchanged | CommandStarted | CommandEnded | JobEnded | Checkpointed | TreeSeen | RunEnded | UndoStarted | UndoEnded | Requested | ToolsChosen | EffortChosen | Spent | Compacted | WindowLearnt | NativesDropped | ChangedMeanwhile | Tainted | Queued | Titled | Rewound | UserRan | HelperStarted | Helped | WorktreeSettled | Reviewed | WorkflowInvited | WorkflowStarted | WorkflowAnswered | WorkflowLogged | WorkflowEnded | Paid | Delta | Told | Glance | Reported | BrowserFrame | EditorRequest>;
   earlier: number;
   cards: Array<CardRaised>;
   reset: boolean;
   seq: number;
   prompts: number;
   browsed: boolean;
+}
+
+export interface Paid {
+  type: "paid";
+  payment: string;
+  payee: string;
+  millionths: number;
+  network: string;
+  state: string;
+  transaction?: string;
+  link?: string;
+  seq?: number;
+  at?: number;
+  helper?: number;
+}
+
+export interface Pay {
+  kind: "pay";
+  payee: string;
+  millionths: number;
+  network: string;
+  address: string;
+  asks?: string;
 }
 
 export interface Picture {
@@ -623,6 +668,11 @@ export interface PluginWish {
 export interface PluginsPage {
   plugins: Array<PluginRow>;
   problems: Array<string>;
+}
+
+export interface PolicyChange {
+  key: string;
+  text: string;
 }
 
 export interface PrivacyChange {
@@ -790,6 +840,11 @@ export interface RunStarted {
 
 export interface Said {
   text: string;
+}
+
+export interface SavedAddress {
+  name: string;
+  address: string;
 }
 
 export interface Script {
@@ -1053,6 +1108,45 @@ export interface UserRan {
   seq?: number;
   at?: number;
   helper?: number;
+}
+
+export interface WalletChain {
+  id: string;
+  name: string;
+  on: boolean;
+  testnet: boolean;
+  payable: Array<string>;
+  note: string;
+}
+
+export interface WalletHolding {
+  token: string;
+  amount: string | null;
+  problem: string;
+}
+
+export interface WalletPage {
+  exists: boolean;
+  addresses: Record<string, string> | null;
+  policy: WalletPolicy | null;
+  used: Record<string, string> | null;
+  chains: Array<WalletChain>;
+  problems: Array<string>;
+}
+
+export interface WalletPolicy {
+  mode: "ask" | "auto" | "off";
+  auto_limit: string;
+  per_call: string;
+  daily: string;
+  monthly: string;
+  allow_sites: Array<string>;
+  block_sites: Array<string>;
+  saved_addresses_only: boolean;
+  paused: boolean;
+  preferred_networks: Array<string>;
+  testnets: boolean;
+  addresses: Record<string, string>;
 }
 
 export interface WindowLearnt {

@@ -13,6 +13,7 @@ def main() -> None:
     sys.argv[:] = ["talos"]  # The toolkits take the window's class from this.
     threading.Thread(target=lambda: (sys.stdin.read(), os._exit(0)), daemon=True).start()
     webview = importlib.import_module("webview")
+    webview.settings["ALLOW_DOWNLOADS"] = True  # For the wallet's ledger. The system asks where to save.
     webview.create_window(
         "Talos", address, width=next(size), height=next(size), min_size=(360, 480), text_select=True, zoomable=True
     )

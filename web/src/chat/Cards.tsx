@@ -3,6 +3,7 @@ import { useEffect, useId, useState } from "preact/hooks";
 import type { Answer, CardRaised, Rule } from "../protocol";
 import { Diff } from "../text/Diff";
 import { CommandLine, Scripts } from "../text/Output";
+import { dollars } from "../text/payments";
 import { Sentence, Spelled } from "../text/Spelled";
 import { count } from "../text/words";
 import { host } from "../transport";
@@ -34,6 +35,15 @@ function Proposal({ card }: { card: CardRaised }) {
   return (
     <>
       {effects.map((effect) => {
+        if (effect.kind === "pay" && !card.words.includes(effect.address))
+          return (
+            <p class="muted small">
+              To the address{" "}
+              <code>
+                <Spelled text={effect.address} exact />
+              </code>
+            </p>
+          );
         if (effect.kind !== "run") return null;
         const lines = effect.command.split("\n").length;
         return (
@@ -79,6 +89,7 @@ function Card({ card, chat, ready, place }: { card: CardRaised; chat: Conversati
   const id = useId();
   const question = !!card.options;
   const changesFiles = card.effects?.some(({ kind }) => kind === "write" || kind === "delete");
+  const payment = card.effects?.find((effect) => effect.kind === "pay");
   const deaf = !ready || sending;
 
   async function answer(choice: Answer["choice"], text = "") {
@@ -101,7 +112,7 @@ function Card({ card, chat, ready, place }: { card: CardRaised; chat: Conversati
   return (
     <div class="card" role="group" aria-labelledby={id} tabIndex={-1}>
       <p class="row card-kind">
-        <Icon name="shield" />
+        <Icon name={payment ? "wallet" : "shield"} />
         <span class="grow">{question ? "Talos has a question" : "Waiting for approval"}</span>
         {place}
       </p>
@@ -111,7 +122,7 @@ function Card({ card, chat, ready, place }: { card: CardRaised; chat: Conversati
       <Proposal card={card} />
       <div class="choices">
         {card.options?.map((option) => choice(option, () => answer("once", option)))}
-        {!question && choice("Allow once", () => answer("once"), "primary")}
+        {!question && choice(payment ? `Pay ${dollars(payment.millionths)}` : "Allow once", () => answer("once"), "primary")}
         {!question && !!card.always?.length && choice("Always", () => answer("always"))}
         {question ? choice("Skip", () => answer("deny"), "quiet") : choice("Deny", () => answer("deny", words.trim()))}
         {changesFiles && host.review && (

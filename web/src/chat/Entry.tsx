@@ -3,6 +3,8 @@ import { useMemo, useState } from "preact/hooks";
 import { Diff } from "../text/Diff";
 import { Markdown } from "../text/Markdown";
 import { Output } from "../text/Output";
+import { Outside } from "../text/Outside";
+import { dollars, PaymentState } from "../text/payments";
 import { Sentence, Spelled } from "../text/Spelled";
 import { Button, Icon, IconButton } from "../ui";
 import type { Conversation } from "./conversation";
@@ -78,6 +80,19 @@ function Compaction({ item }: { item: ItemOf<"compacted"> }) {
   );
 }
 
+function Payment({ item }: { item: ItemOf<"paid"> }) {
+  const { millionths, payee, state, link } = item.event;
+  return (
+    <p class="note payment">
+      <Icon name="wallet" />
+      <span class="verbatim">
+        <Spelled text={`${dollars(millionths)} to ${payee}`} exact /> <PaymentState state={state} />{" "}
+        <Outside href={link}>Transaction</Outside>
+      </span>
+    </p>
+  );
+}
+
 function content(item: Item, chat: Conversation, current: boolean) {
   switch (item.kind) {
     case "user":
@@ -90,6 +105,8 @@ function content(item: Item, chat: Conversation, current: boolean) {
       return <HelperWork item={item} session={chat.session} live={current} />;
     case "report":
       return <Report item={item} chat={chat} newest={current} />;
+    case "paid":
+      return <Payment item={item} />;
     case "compacted":
       return <Compaction item={item} />;
     case "ran":

@@ -1,4 +1,5 @@
 import { useState } from "preact/hooks";
+import { Outside } from "../text/Outside";
 import { Sentence } from "../text/Spelled";
 import { Button, Dialog, Icon, Problem, useAttempt } from "../ui";
 import type { Conversation } from "./conversation";
@@ -11,6 +12,16 @@ const TITLES = {
   interrupted: "Interrupted",
   limit: "Stopped at a limit",
 };
+
+/** The line ends in its transaction's link, where the chain has an explorer. */
+function PaidLine({ line }: { line: string }) {
+  const [words = "", link] = line.split(/ {2}(?=https?:\/\/\S+$)/);
+  return (
+    <>
+      <Sentence text={words} /> <Outside href={link}>Transaction</Outside>
+    </>
+  );
+}
 
 export function Report({ item, chat, newest }: { item: ItemOf<"report">; chat: Conversation; newest: boolean }) {
   const { status, error, verified, rows = {} } = item.report;
@@ -50,9 +61,7 @@ export function Report({ item, chat, newest }: { item: ItemOf<"report">; chat: C
               <dt>{label}</dt>
               <dd class={label === "Checked" ? (TONES[verified] ?? "warn") : ""}>
                 {lines.map((line) => (
-                  <p>
-                    <Sentence text={line} />
-                  </p>
+                  <p>{label === "Paid" ? <PaidLine line={line} /> : <Sentence text={line} />}</p>
                 ))}
               </dd>
             </>

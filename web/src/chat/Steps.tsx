@@ -26,6 +26,7 @@ const ICONS: Record<string, IconName> = {
   computer: "pointer",
   helper: "helper",
   workflow: "helper",
+  wallet: "wallet",
 };
 const ENDINGS = { failed: "Failed", refused: "Refused", interrupted: "Interrupted" };
 

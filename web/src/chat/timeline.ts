@@ -27,6 +27,7 @@ type Content =
   | { kind: "ran"; command: string; output: string }
   | { kind: "told"; command: string; told: p.Told }
   | { kind: "note"; text: string; tone?: "warn" }
+  | { kind: "paid"; event: p.Paid }
   | { kind: "compacted"; event: p.Compacted }
   | { kind: "report"; report: p.Reported; changed: boolean }
   | Helping;
@@ -46,6 +47,7 @@ export class Timeline {
   private readonly helpers = new Map<number, ItemOf<"helper">>();
   private readonly cards = new Map<string, p.CardRaised>();
   private readonly unshown = new Map<string, Step>(); // What is known of a call before it shows.
+  private readonly payments = new Map<string, ItemOf<"paid">>();
   private changedFiles = false;
 
   /** `prompts` is how many came before these. */
@@ -103,6 +105,8 @@ export class Timeline {
         return news.findings?.forEach((finding) =>
           this.add({ kind: "note", text: `Found by ${finding}`, tone: "warn" }),
         );
+      case "paid":
+        return this.paid(news);
       case "user_ran":
         return this.add({ kind: "ran", command: news.command, output: news.output });
       case "compacted":
@@ -161,7 +165,13 @@ export class Timeline {
     }
   }
 
+  private paid(event: p.Paid): void {
+    const item = this.payments.get(event.payment) ?? this.add({ kind: "paid", event });
+    this.payments.set(event.payment, Object.assign(item, { event, version: item.version + 1 }));
+  }
+
   private helped(event: p.Event, helper?: ItemOf<"helper">): void {
+    if (event.type === "paid") return this.paid(event); // Money is never folded away.
     if (!helper) return;
     if (event.type === "run_started") helper.task = event.prompt;
     else if (event.type === "steered") helper.told.push(event.text);

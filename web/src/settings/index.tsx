@@ -11,6 +11,7 @@ import { Privacy } from "./Privacy";
 import { Rules } from "./Rules";
 import { Skills } from "./Skills";
 import { Tools } from "./Tools";
+import { Wallet } from "./wallet";
 
 export { FirstRun } from "./FirstRun";
 
@@ -31,6 +32,7 @@ const PAGES = {
   skills: { title: "Skills", about: "Instructions that the model reads when a task calls for them.", Page: Skills, perProject: true },
   plugins: { title: "Plugins", about: "Bundles of skills, hooks, servers and tools. You see what one would run before it can.", Page: Plugins },
   memory: { title: "Memory", about: "What the model is told at the start of each session.", Page: Memory, perProject: true },
+  wallet: { title: "Wallet", about: "The agent's own money, for sites that charge by x402. A change reaches running sessions too.", Page: Wallet },
   privacy: { title: "Privacy", about: "Talos has no telemetry and no account. Logs and crash reports stay on this computer.", Page: Privacy },
 } satisfies Record<string, Entry>;
 

@@ -23,6 +23,7 @@ const PATHS = {
   trash: "M4 7h16M9 7V4h6v3M6 7l1 13h10l1-13",
   undo: "M8 5 4 9l4 4M4 9h10a5 5 0 0 1 0 10h-3",
   up: "M12 19V5m-6 6 6-6 6 6",
+  wallet: "M17 8V5H4v14h16V8H4m12 5.5h.1",
   warning: "M12 4 3 20h18zM12 10v4m0 3v.1",
 };
 export type IconName = keyof typeof PATHS;

@@ -4,6 +4,7 @@ from talos._window.settings import (
     chores,
     gateways,
     general,
+    ledger,
     mcp,
     memory,
     models,
@@ -13,7 +14,8 @@ from talos._window.settings import (
     setup,
     skills,
     tools,
+    wallet,
 )
 
-_PAGES = (chores, models, setup, general, gateways, rules, tools, mcp, skills, plugins, memory, privacy)
+_PAGES = (chores, models, setup, general, gateways, rules, tools, mcp, skills, plugins, memory, wallet, ledger, privacy)
 routes = [route for page in _PAGES for route in page.routes]

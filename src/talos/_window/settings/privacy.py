@@ -13,6 +13,7 @@ from talos._extend.mcp import config
 from talos._gateways.gateways import Gateways
 from talos._home.plugins import active
 from talos._home.saving import save_setting
+from talos._wallet.vault import Vault
 from talos._window.calls import HOME
 from talos._window.settings.common import Said, blocking, gateways_of, origin_of, taking
 from talos._window.settings.gateways import names_in_use
@@ -27,6 +28,7 @@ _STORED = {
     "Memory": ("USER.md", "MEMORY.md", "memory"),
     "Sign-ins, and keys where there is no keychain": ("keys.json", "accounts", config.SIGN_INS),
     "Profiles of the agent's browser": ("browser",),
+    "The wallet: its encrypted phrase, policy and ledger": ("wallet",),
     "Skills, plugins and local models": ("skills", "plugins", "models", "local"),
     "Logs, crash reports and caches": ("logs", "cache"),
 }
@@ -98,5 +100,7 @@ def _sent(gateways: Gateways) -> Iterator[PrivacyRow]:
     for plugin in active(gateways.home)[0]:
         if plugin.servers or plugin.hooks or plugin.tools:
             yield PrivacyRow(f"Whatever the plugin {plugin.name} sends", "Wherever its programs connect")
+    if Vault(gateways.home).exists:
+        yield PrivacyRow("The wallet's address and its payments", "Sellers and the chains' nodes. A chain is public")
     if values.hooks:
         yield PrivacyRow("Whatever your hooks send", "Wherever they connect")
