@@ -1,3 +1,4 @@
+import contextlib
 import csv
 import io
 import json
@@ -136,6 +137,26 @@ def test_a_person_confirms_a_send_which_no_cap_stops_or_counts(user, node):
     assert row["link"] in terminal.screen
     assert records(user)["left_today_usd"] == "5.00"
     assert [one["amount"] for one in records(user, "balance", "solana-devnet") if one["token"] == "USDC"] == ["7.5"]
+
+
+@pytest.mark.peer
+def test_a_person_sends_to_a_saved_name_on_an_evm_chain(user, folder):
+    from support.anvil import Anvil
+
+    with contextlib.closing(Anvil()) as anvil:
+        user.settings(anvil.settings)
+        anvil.fund(EVM, 20_000_000, 10**18)
+        assert user.talos("wallet", "addresses", "add", "savings", SAVINGS.lower()).status == 0
+        terminal = Terminal(user, "wallet", "send", "12.50", "USDC", "savings", "--network", "base")
+        assert terminal.answer(SAVINGS, "", "[y/N]", "y\n").end() == 0, terminal.screen
+        assert (anvil.dollars(SAVINGS), anvil.dollars(EVM)) == (12_500_000, 7_500_000)
+        assert re.search(r"Base +USDC +7.5\n", user.talos("wallet", "balance").out)
+
+
+def test_the_gate_refuses_the_wallets_commands_in_any_mode(user):
+    for command in ("talos wallet phrase", "talos wallet policy set daily 99"):
+        ran = user.talos("gate", "check", "--mode", "bypass", "shell", json.dumps({"command": command}))
+        assert "may not change its own rules, mode or wallet" in ran.out + ran.err
 
 
 def test_nothing_is_sent_without_a_terminal_or_a_yes_to_the_question(user, node, folder):

@@ -4,9 +4,15 @@ import fcntl
 import os
 import pty
 import select
+import signal
 import termios
 
 from support.user import eventually
+
+
+def _take_terminal():
+    fcntl.ioctl(2, termios.TIOCSCTTY, 0)
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # A shell starts its background jobs deaf to Ctrl+C.
 
 
 class Terminal:
@@ -17,7 +23,7 @@ class Terminal:
         termios.tcsetwinsize(self._slave, (24, 80))
         self._data, self._seen = b"", 0
         streams = dict.fromkeys(("stdin", "stdout", "stderr"), self._slave) | streams
-        self.process = user.start(*words, **streams, preexec_fn=lambda: fcntl.ioctl(2, termios.TIOCSCTTY, 0))
+        self.process = user.start(*words, **streams, preexec_fn=_take_terminal)
         user.keep(self)
 
     @property
