@@ -41,6 +41,8 @@ def _token_code():
 
 
 class Anvil:
+    failures = ()  # For `User.keep`.
+
     def __init__(self, *flags):
         program = shutil.which("anvil") or pytest.skip("anvil is not installed")
         self._home = tempfile.TemporaryDirectory()
@@ -66,8 +68,8 @@ class Anvil:
     def transact(self, function, *arguments):
         """Has a stranger call the token, and returns the transaction's id once it has succeeded."""
         data = keccak(text=function)[:4] + encode(function[:-1].partition("(")[2].split(","), arguments)
-        sender = self.call("eth_accounts")[0]
-        sent = self.call("eth_sendTransaction", {"from": sender, "to": USDC.address, "data": "0x" + data.hex()})
+        message = {"from": self.call("eth_accounts")[0], "to": USDC.address, "data": "0x" + data.hex()}
+        sent = self.call("eth_sendTransaction", message | {"gasPrice": self.call("eth_gasPrice")})
         assert eventually(lambda: self.call("eth_getTransactionReceipt", sent))["status"] == "0x1"
         return sent
 

@@ -1,4 +1,5 @@
 # pragma version ~=0.4.3
+# pragma evm-version london
 # A dollar token with EIP-3009, under the domain that USDC has on Base. Anyone may mint it.
 # It has no constructor, since the tests put its code straight at an address.
 

@@ -55,7 +55,7 @@ class Evm:
         from x402.schemas import PaymentRequirements
 
         token = transfer.token
-        if (method := extra.get("assetTransferMethod")) not in (None, "eip3009"):
+        if (method := extra.get("assetTransferMethod")) not in (None, "", "eip3009"):
             raise UsageError(f"The seller wants payment by {shorten(str(method), 30)!r}. Talos signs EIP-3009 only.")
         if not token.x402:
             raise UsageError(f"{token.symbol} on {self.chain.name} cannot be paid by signature.")
@@ -70,11 +70,9 @@ class Evm:
         return Signed(payload, proof | {"valid_before": signed["validBefore"], "signed": str(int(time.time()))})
 
     def fee(self, owner: str, transfer: Transfer) -> int:
-        """Twice today's price, so that it still holds after a person has thought about it."""
         self._node.require_chain()
         gas = self._gas(owner, transfer)
-        base, tip = self._price()
-        fee = gas * (2 * (base or 0) + tip if base else tip + tip // 4) + 2 * self._data_fee()
+        fee = gas * _with_room(*self._price()) + 2 * self._data_fee()
         self._require(owner, self.chain.coin, fee + (0 if transfer.token.address else transfer.units), " with the fee")
         return fee
 
@@ -84,7 +82,7 @@ class Evm:
         self._node.require_chain()
         account = Account.from_key(keys.evm)
         gas, (base, tip) = self._gas(account.address, transfer), self._price()
-        most = (fee - self._data_fee()) // gas
+        most = min((fee - self._data_fee()) // gas, _with_room(base, tip))
         if most < (base or tip):
             raise UsageError(f"Fees on {self.chain.name} have risen above the one shown. Nothing was sent. Try again.")
         prices = {"maxFeePerGas": most, "maxPriorityFeePerGas": min(tip, most)} if base else {"gasPrice": tip}
@@ -157,6 +155,11 @@ class Evm:
             return self._node.read(_DATA_ORACLE, _DATA_FEE + word(_MOST_BYTES))
         except NodeRefusal:  # An older one has only getL1Fee(bytes).
             return self._node.read(_DATA_ORACLE, "0x49948e0e" + word(32) + word(224) + "ff" * 224)
+
+
+def _with_room(base: int | None, tip: int) -> int:
+    """A price for gas that still holds after a person has thought about the send."""
+    return 2 * base + tip if base else tip + tip // 4
 
 
 def _message(transfer: Transfer) -> dict[str, Any]:
