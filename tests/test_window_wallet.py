@@ -196,8 +196,9 @@ def test_a_payment_is_denied_then_made_and_found_in_the_ledger(user, page):
     for _ in ("as it happens", "from the journal"):
         expect(page.get_by_role("group", name="Report").get_by_role("link")).to_have_attribute("href", link)
         expect(page.locator(".payment")).to_contain_text("Paid")
-        scan(page)
         page.reload()
+    expect(page.get_by_role("button", name=f"Fetch {seller.url}/50000", exact=True)).to_be_visible()
+    scan(page)
     assert (len(seller.paid), GOODS in model.shown()) == (1, True)
     page.evaluate("location.hash = '#/settings/wallet'")
     expect(item(page, "Monthly cap")).to_contain_text("$0.05 used this month")

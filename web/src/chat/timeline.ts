@@ -148,7 +148,9 @@ export class Timeline {
     Object.assign(step, before);
     item.version++;
     if (event.type === "call_started") {
-      step.started = event;
+      // A payment has a line of its own, and what its card said was left is soon out of date.
+      const pays = step.started && event.effects?.some(({ kind }) => kind === "pay");
+      step.started = pays ? { ...event, words: step.started!.words } : event;
       this.running.set(key, [item, step]);
     } else {
       step.ended = event;

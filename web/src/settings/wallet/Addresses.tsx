@@ -17,7 +17,7 @@ export function Addresses({ addresses }: { addresses: Record<string, string> }) 
       <Rows>
         {(Object.keys(FAMILIES) as Family[]).map((family) => (
           <li key={family} class="settings-row">
-            <div class="grow wallet-address">
+            <div class="grow">
               <p class="settings-name">{FAMILIES[family]}</p>
               <code class="muted">{addresses[family]}</code>
             </div>

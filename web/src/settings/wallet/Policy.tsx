@@ -64,7 +64,7 @@ export function Limits({ used, ...props }: Props & { used: WalletPage["used"] })
         </Row>
         <Toggle name="paused" title="Pause" about="Stops the agent's payments in every session." {...props} />
         <Amount name="auto_limit" title="Without asking" about="The most for one payment in Auto." {...props} />
-        <Amount name="per_call" title="Cap for one payment" about="Like the other caps, it holds even after your yes." {...props} />
+        <Amount name="per_call" title="Cap for one payment" about="Each cap holds even after your yes." {...props} />
         <Amount name="daily" title="Daily cap" about={usage("day", "today")} {...props} />
         <Amount name="monthly" title="Monthly cap" about={usage("month", "this month")} {...props} />
       </ul>
