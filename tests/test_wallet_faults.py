@@ -171,7 +171,7 @@ def test_a_failure_to_sign_gives_the_money_back_to_the_caps(wallet):
 
 def test_the_caps_go_by_the_calendar_and_leave_out_the_person_and_what_expired(wallet, monkeypatch):
     def at(*when):
-        return time.mktime((*when, 0, 0, -1))
+        return time.mktime((*when, 0, 0, 0, -1))
 
     now, base = time.localtime(at(2027, 3, 15, 0, 5)), replace(draft(wallet, 1), state="paid")
     rows = [

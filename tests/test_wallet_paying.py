@@ -27,9 +27,9 @@ def ledger(user):
     return json.loads(user.talos("wallet", "ledger", "--json").out)
 
 
-def shop(user, *calls, flags=(), mode="bypass", more="", balance=10**9, **policy):
-    model = user.model(*calls, "Done.", gateway=PRICED + fund(user, balance, **{"mode": "auto"} | policy) + more)
-    return user.run(*flags, mode=mode), model
+def shop(user, *calls, flags=(), balance=10**9, **policy):
+    model = user.model(*calls, "Done.", gateway=PRICED + fund(user, balance, **{"mode": "auto"} | policy))
+    return user.run(*flags), model
 
 
 def reasons(ran):
@@ -137,7 +137,7 @@ def test_compressed_terms_are_read_and_a_signature_runs_out_soon(user):
     ("preferred", "held", "taken"), [("", 10**20, BASE), ("eip155:777", 10**20, "eip155:777"), ("eip155:777", 0, BASE)]
 )
 def test_the_first_payable_offer_is_taken_with_preferred_networks_first(user, preferred, held, taken):
-    node, token = user.keep(Node(held)), "0x" + "33" * 20
+    node, token = user.keep(Node(held, chain=777)), "0x" + "33" * 20
     own = f'[chains."eip155:777"]\nname = "Own"\nrpc = "{node.url}"\ncoin = "OWN"\n'
     own += f'[chains."eip155:777".tokens.OUSD]\naddress = "{token}"\ndecimals = 18\nworth = "1"\nx402 = true\n'
     offers = [offer(1, asset=PAY_TO), offer(2_000_000), offer(5), offer(10**12 + 1, network="eip155:777", asset=token)]

@@ -27,17 +27,17 @@ def encoded(value):
 class Node(Server):
     """Knows one balance, and nothing of what became of a payment."""
 
-    def __init__(self, balance=10**9):
+    def __init__(self, balance=10**9, chain=8453):
         super().__init__()
-        self.balance, self.asked = balance, []
+        self.balance, self.chain = balance, chain
 
     def serve(self, http):
         request = json.loads(http.raw)
-        self.asked.append(method := request["method"])
+        method = request["method"]
         if method == "eth_call" and request["params"][0]["data"].startswith("0x70a08231"):
             answer = {"result": f"0x{self.balance:064x}"}
         elif method in ("eth_chainId", "eth_getBalance"):
-            answer = {"result": hex(8453 if method == "eth_chainId" else 0)}
+            answer = {"result": hex(self.chain if method == "eth_chainId" else 0)}
         else:
             answer = {"error": {"code": -32601, "message": "method not found"}}
         http.answer(200, {"jsonrpc": "2.0", "id": request["id"], **answer})

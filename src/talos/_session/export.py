@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 
 from talos._agent.report import Payment
 from talos._agent.spending import Spending
-from talos._protocol.state import unwrapped
 from talos._base import jsonl
 from talos._base.words import count, harmless, shorten
 from talos._protocol import events as e
 from talos._protocol.effects import Run
+from talos._protocol.state import unwrapped
 
 _ANSWERS = {"once": "Allowed once", "always": "Allowed always", "deny": "Denied", "withdrawn": "Withdrawn"}
 _ENDINGS = {"error": "ended in an error", "limit": "stopped at a limit", "interrupted": "was interrupted"}
