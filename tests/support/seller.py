@@ -29,11 +29,11 @@ class Node(Server):
 
     def __init__(self, balance=10**9, chain=8453):
         super().__init__()
-        self.balance, self.chain = balance, chain
+        self.balance, self.chain, self.asked = balance, chain, []
 
     def serve(self, http):
         request = json.loads(http.raw)
-        method = request["method"]
+        self.asked.append(method := request["method"])
         if method == "eth_call" and request["params"][0]["data"].startswith("0x70a08231"):
             answer = {"result": f"0x{self.balance:064x}"}
         elif method in ("eth_chainId", "eth_getBalance"):

@@ -98,6 +98,16 @@ def write_all(descriptor: int, data: bytes) -> None:
         rest = rest[os.write(descriptor, rest) :]
 
 
+def sync_folder(folder: str) -> None:
+    """Makes a new file's name outlast a power cut."""
+    with contextlib.suppress(OSError):  # Not every file system can.
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
 def try_lock(descriptor: int, seconds: float = 0) -> bool:
     """Takes the file's lock if it comes free in that time. The system gives it back when the process dies."""
     import fcntl

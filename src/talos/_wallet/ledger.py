@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from talos._base import jsonl
 from talos._base.errors import TalosError, UsageError, describe
-from talos._base.files import locked, write_all
+from talos._base.files import locked, sync_folder, write_all
 from talos._home.folder import Home
 from talos._home.saved import newer_format
 
@@ -123,7 +123,7 @@ class Book:
         finally:
             os.close(descriptor)
         if not self._size:
-            _sync_folder(os.path.dirname(self._path))
+            sync_folder(os.path.dirname(self._path))
         self._size, self._gap = self._size + len(data), b""
         self.rows[row.id] = row
         return row
@@ -170,11 +170,3 @@ def _is_json(line: bytes) -> bool:
     except (ValueError, RecursionError):
         return False
     return True
-
-
-def _sync_folder(folder: str) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

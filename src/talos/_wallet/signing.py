@@ -47,7 +47,15 @@ def sign_once(
         with contextlib.suppress(TalosError):  # It lapses by itself.
             wallet.ledger.update(row, "reserved", state="released")
         raise
-    row = wallet.ledger.update(row, "reserved", state="unknown", proof=signed.proof, transaction=signed.transaction)
-    if row.state != "unknown":
-        raise NotPaid("signing took so long that its place under the caps was given up")
+    with wallet.ledger.held() as book:
+        if book.rows.get(row.id) != row:
+            raise NotPaid("signing took so long that its place under the caps was given up")
+        row = book.add(replace(row, state="unknown", proof=signed.proof, transaction=signed.transaction))
+        # A send that never reached its node, made again, can be the very same transaction.
+        for twin in [one for one in book.payments if one.state == "unknown" and _same_signature(one, row)]:
+            book.add(replace(twin, state="released"))
     return row, signed
+
+
+def _same_signature(one: Row, other: Row) -> bool:
+    return one.id != other.id and one.kind == other.kind == "send" and one.transaction == other.transaction

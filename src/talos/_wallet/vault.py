@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from talos._base.errors import TalosError, UsageError, describe
-from talos._base.files import locked, write_atomically
+from talos._base.files import locked, sync_folder, write_atomically
 from talos._home.folder import Home
 from talos._home.keys import keychain
 from talos._home.saved import newer_format, parse_json, read_saved
@@ -138,7 +138,7 @@ class Vault:
             if isinstance(kept, _InKeychain) and not (written and self.exists):
                 with contextlib.suppress(Exception):  # Back ends raise all kinds.
                     keychain().delete_password(_SERVICE, kept.entry)
-        _sync(folder)
+        sync_folder(folder)
 
     def _read(self) -> _Stored:
         if not self.exists:
@@ -181,13 +181,3 @@ def _into_keychain(entry: str) -> bytes:
     if _from_keychain(entry) != secret:
         raise NeedsPassphrase(f"No keychain here keeps the wallet's secret. Set {VARIABLE}, or run this at a terminal.")
     return secret
-
-
-def _sync(folder: str) -> None:
-    """Money may be on its way as soon as the address is shown, so the file must outlast a power cut."""
-    with contextlib.suppress(OSError):  # Not every file system can.
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
