@@ -164,6 +164,8 @@ class Gateways:
         brought = [config for plugin in self._plugins for config in plugin.parts.gateways.values()]
         named = {config.api_key_env or "" for config in (*self._configured.values(), *brought)}
         named |= {self.settings.values.web_search.api_key_env or "", *SEARCH_KEY_VARIABLES.values()}
+        for app in self.settings.values.chat.values():
+            named |= {app.token_env or "", app.app_token_env or ""}
         return (named | {kind.key_variable for kind in KINDS.values()} | _OTHER_KEY_VARIABLES) - {""}
 
     @functools.cached_property

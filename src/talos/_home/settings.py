@@ -114,6 +114,14 @@ class Media(Struct, frozen=True):
     video: Medium | None = None
 
 
+class ChatApp(Struct, frozen=True):
+    folder: str = ""
+    token_env: str | None = None
+    app_token_env: str | None = None  # For Slack's socket.
+    api_url: str | None = None
+    forward_cards: bool = True
+
+
 class Privacy(Struct, frozen=True):
     commit_trailer: bool = True
 
@@ -131,6 +139,7 @@ class Values(Struct, frozen=True):
     web_search: WebSearch = WebSearch()
     browser: Browser = Browser()
     media: Media = Media()
+    chat: dict[str, ChatApp] = {}
     hooks: tuple[Hook, ...] = ()
     language_servers: dict[str, FileProgram] = {}
     formatters: dict[str, FileProgram] = {}

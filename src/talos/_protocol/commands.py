@@ -43,6 +43,7 @@ class Prompt(_Command, frozen=True):
     workflow: Workflow | None = None  # It runs in place of the model's loop.
     piped: bool = False  # None of the text was typed.
     files: tuple[File, ...] = ()
+    foreign: str = ""  # Whose words it brings, if not the user's.
 
 
 class Steer(_Command, frozen=True):
@@ -50,6 +51,7 @@ class Steer(_Command, frozen=True):
 
     text: str
     helper: int = 0
+    foreign: str = ""
 
 
 class Queue(_Command, frozen=True):

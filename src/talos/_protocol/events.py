@@ -185,6 +185,21 @@ class Paid(_Event):
     link: str = ""
 
 
+class Heard(_Event):
+    """A command is about to be carried out, and must not be again if it comes with the same key."""
+
+    key: str
+    via: str = ""  # The chat that it came from or that hears of it, as APP/CHAT/THREAD.
+
+
+class FileShared(_Event):
+    """A file for the user's chat app."""
+
+    name: str
+    blob: str
+    medium: Literal["file", "picture", "voice"] = "file"
+
+
 class Compacted(_Event):
     """The history starts afresh. Positions count the model's messages, as of this event."""
 
@@ -411,7 +426,7 @@ Event = (
     | UndoStarted | UndoEnded | Requested | ToolsChosen | EffortChosen | Spent | Compacted | WindowLearnt
     | NativesDropped | ChangedMeanwhile | Tainted | Queued | Titled | Rewound | UserRan | HelperStarted | Helped
     | WorktreeSettled | Reviewed | WorkflowInvited | WorkflowStarted | WorkflowAnswered | WorkflowLogged | WorkflowEnded
-    | Paid
+    | Paid | Heard | FileShared
 )  # fmt: skip
 
 

@@ -19,6 +19,8 @@ class Sent(Struct):
 
     number: int
     command: Command
+    key: str = ""  # A second command with the same one is not carried out.
+    via: str = ""  # For `Heard`.
 
 
 class _Live(Struct, omit_defaults=True, tag_field="type", tag=str.lower):

@@ -56,12 +56,12 @@ class Link:
         assert self.glance is not None
         return self.glance
 
-    async def send(self, command: Command) -> Told:
+    async def send(self, command: Command, key: str = "", via: str = "") -> Told:
         writer = await asyncio.shield(self._opened)
         if self.ended.done():
             raise TalosError(GONE)
         answer = self._answers[number := next(self._numbers)] = asyncio.Future[Told]()
-        writer.write(jsonl.line(Sent(number, command)))
+        writer.write(jsonl.line(Sent(number, command, key, via)))
         return _unless_failed(await answer)
 
     async def adopt(self, wishes: Wishes) -> Glance:

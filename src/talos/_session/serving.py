@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import copy
 import os
 
 from talos._agent.spending import Spending
@@ -17,6 +18,7 @@ from talos._protocol.state import last_run, standing
 from talos._session import slash, sockets
 from talos._session.browsing import Watchers
 from talos._session.editing import Editors
+from talos._session.hearing import Hearing
 from talos._session.news import reported, unapplied, with_reports
 from talos._session.session import Session
 
@@ -30,6 +32,7 @@ class Serving:
         self._viewers: set[asyncio.StreamWriter] = set()
         self._watchers = Watchers(session.tools)
         self._editors = Editors(session)
+        self._hearing = Hearing(session.journal, session.send)
         self._tasks: set[asyncio.Task[None]] = set()
         self._server: asyncio.Server | None = None
         self._spending = Spending(session.journal.events)
@@ -94,6 +97,8 @@ class Serving:
                 told = await self._watchers.take(sent.command, writer)
             elif isinstance(sent.command, Editing):
                 told = self._editors.take(sent.command, writer)
+            elif sent.key:
+                told = copy.copy(await self._hearing.take(sent))
             else:
                 told = await self._session.send(sent.command)
         except TalosError as error:

@@ -19,6 +19,7 @@ from talos._tools.recall import Recall
 from talos._tools.rest import Rest
 from talos._tools.running import Running
 from talos._tools.search import Search
+from talos._tools.send_file import SendFile
 from talos._tools.shell import Shell
 from talos._tools.todo import Todo
 from talos._tools.wallet.tool import WalletTool
@@ -27,7 +28,7 @@ from talos._tools.web.search import WebSearch
 from talos._tools.write import Write
 
 _LOCAL = (Read, Search, Write, Edit, Delete, Shell, Jobs, Todo, Remember, Recall, Rest, AskUser)
-_OUTWARD = (Fetch, WebSearch, Browser, Computer, Image, Speech, Video, WalletTool)
+_OUTWARD = (Fetch, WebSearch, Browser, Computer, Image, Speech, Video, WalletTool, SendFile)
 NAMES = tuple(kind.name for kind in (*_LOCAL, *_OUTWARD))
 
 
