@@ -158,6 +158,15 @@ def test_a_node_that_is_down_does_not_stop_a_purchase(user):
     assert len(user.run()["payments"]) == len(seller.paid) == 1
 
 
+def test_an_unknown_row_without_its_proof_still_counts(user):
+    seller = user.keep(Seller(deliver=hang_up))
+    Cast(user, fund(user, mode="auto", daily="0.05"), lead=[fetch(seller, 30_000), "Done."])
+    user.run()
+    path = user.data / "wallet/ledger.jsonl"
+    path.write_text(path.read_text().replace('"proof"', '"lost"'))
+    assert "of which $0.02 is left" in reasons(user.run())[0]
+
+
 def test_plan_mode_a_wrong_passphrase_and_a_damaged_policy_pay_nothing(user):
     seller = user.keep(Seller())
     Cast(user, fund(user, mode="auto"), lead=[fetch(seller, 1), "Done."])

@@ -100,7 +100,10 @@ class Evm:
 
     def fate(self, proof: Mapping[str, str]) -> Fate:
         self._node.require_chain()
-        return (evm_fate.of_send if "transaction" in proof else evm_fate.of_authorization)(self._node, proof)
+        try:
+            return (evm_fate.of_send if "transaction" in proof else evm_fate.of_authorization)(self._node, proof)
+        except (KeyError, ValueError):  # Its row was edited by hand.
+            return Fate("unknown")
 
     def _domain(self, token: Token, key: str, offered: object) -> str:
         """The table's word comes first. The seller's can fill a gap: a wrong one only spoils the signature."""
