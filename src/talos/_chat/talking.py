@@ -18,12 +18,14 @@ from talos._gateways.gateways import Gateways
 from talos._protocol import commands as c
 from talos._protocol.link import Glance, Told
 from talos._protocol.model import as_effort
-from talos._session.client import Link, reach
+from talos._session.client import GONE, Link, reach
 from talos._session.wishes import Wishes
 from talos._store import listing, sessions
+from talos._store.journal import IN_USE
 
 WELCOME = "You own this bot now. Write what you want done, or send a file or a voice note. /help lists the commands."
 _STOP = "/stop"
+_ATTEMPTS = 5
 
 
 def is_urgent(item: Said | Pressed) -> bool:
@@ -48,10 +50,15 @@ class Talking:
 
     async def take(self, item: Said | Pressed) -> None:
         """After a crash an item comes here again, and its key keeps the session from acting twice."""
-        try:
-            await (self._press(item) if isinstance(item, Pressed) else self._message(item))
-        except TalosError as error:
-            self._outbox.say(item.place, str(error))
+        for attempts_left in range(_ATTEMPTS, -1, -1):
+            try:
+                return await (self._press(item) if isinstance(item, Pressed) else self._message(item))
+            except TalosError as error:
+                # The session's last process may be just on its way out.
+                if not attempts_left or not (str(error) == GONE or IN_USE in str(error)):
+                    return self._outbox.say(item.place, str(error))
+            await asyncio.sleep(0.5)
+        return None
 
     async def _press(self, pressed: Pressed) -> None:
         ticket = self._state.tickets.get(pressed.data)

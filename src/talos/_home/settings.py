@@ -122,6 +122,14 @@ class ChatApp(Struct, frozen=True):
     forward_cards: bool = True
 
 
+class Voice(Struct, frozen=True):
+    whisper: str = "openai/whisper-base"  # On Hugging Face, or a folder.
+    piper: str = "en_US-ljspeech-medium"  # One of Piper's voices, or an .onnx file.
+    transcribe_with: str | None = None  # GATEWAY/MODEL
+    speak_with: str | None = None
+    gateway_voice: str = "alloy"
+
+
 class Privacy(Struct, frozen=True):
     commit_trailer: bool = True
 
@@ -140,6 +148,7 @@ class Values(Struct, frozen=True):
     browser: Browser = Browser()
     media: Media = Media()
     chat: dict[str, ChatApp] = {}
+    voice: Voice = Voice()
     hooks: tuple[Hook, ...] = ()
     language_servers: dict[str, FileProgram] = {}
     formatters: dict[str, FileProgram] = {}

@@ -94,7 +94,9 @@ class Serve:
 
     def _read(self):
         with self.process.stdout as out:
-            self.lines.extend(line.decode() for line in out)
+            for line in out:
+                self.lines.append(line.decode())
+                print(self.lines[-1], end="")  # For a test that fails.
 
     def code(self, number=1):
         def codes():

@@ -1,6 +1,7 @@
 """The apps. Each module has `connect(config, tokens) -> App`, which reaches no service yet."""
 
 import importlib
+import logging
 from typing import NamedTuple
 
 from talos._base.errors import UsageError
@@ -30,6 +31,7 @@ def connect(home: Home, settings: Settings, name: str) -> App:
         hint = suggestion(name, list(KINDS)) or f" There are: {', '.join(KINDS)}."
         raise settings.error(("chat", name), f"there is no chat app {shorten(name)}.{hint}")
     require_extra("chat", KINDS[name].title, KINDS[name].library)
+    logging.disable()  # The libraries would print tracebacks, and addresses that hold tokens.
     tokens = [_token(home, settings, name, which) for which in KINDS[name].tokens]
     app: App = importlib.import_module(f"{__name__}.{name}").connect(settings.values.chat[name], *tokens)
     return app
