@@ -35,7 +35,7 @@ def _samples(audio: bytes) -> Any:
     try:
         # Other formats, such as playlists, can name files and addresses to be opened.
         with av.open(io.BytesIO(audio), "r", options={"format_whitelist": "ogg,mov,matroska,mp3,wav,aac"}) as file:
-            for frame in (out for frame in file.decode(audio=0) for out in resampler.resample(frame)):
+            for frame in (out for read in file.decode(audio=0) for out in resampler.resample(read)):
                 pieces.append(frame.to_ndarray()[0])
                 if (total := total + frame.samples) > MOST_MINUTES * 60 * _WHISPER_RATE:
                     sys.exit(f"A voice note may last {MOST_MINUTES} minutes at most. Send it in parts.")
