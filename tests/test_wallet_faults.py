@@ -172,7 +172,7 @@ def test_a_failure_to_sign_gives_the_money_back_to_the_caps(wallet):
 def test_a_send_that_is_signed_again_to_the_same_transaction_has_one_row(wallet):
     for transaction in ("0x1", "0x2", "0x1"):
         pay(wallet, replace(draft(wallet), kind="send"), lambda transaction=transaction: Signed({}, {}, transaction))
-    assert [row.transaction for row in wallet.ledger.read().payments] == ["0x2", "0x1"]
+    assert [row.transaction for row in wallet.ledger.read().payments] == ["0x1", "0x2"]
 
 
 def test_the_caps_go_by_the_calendar_and_leave_out_the_person_and_what_expired(wallet, monkeypatch):

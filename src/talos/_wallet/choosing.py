@@ -48,7 +48,7 @@ def choose(wallet: Wallet, terms: Terms, seller: Seller, thing: str) -> Deal:
             deals.append(deal)
         except NotPaid as reason:
             reasons.append(str(reason))
-    order = policy.preferred_networks
+    order = [chain.id for name in policy.preferred_networks if (chain := chains.find(name))]
     deals.sort(key=lambda deal: order.index(deal.chain.id) if deal.chain.id in order else len(order))
     balances = _Balances(wallet)
     for deal in deals:

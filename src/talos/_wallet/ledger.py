@@ -31,6 +31,7 @@ class Row(Struct, frozen=True, kw_only=True, omit_defaults=True):
     site: str = ""
     url: str = ""
     thing: str  # A hash of what is bought, to know it again.
+    via: str = ""  # The same for the request that was redirected there, since a redirect may differ each time.
     network: str
     token: str  # Its symbol.
     asset: str  # Its address.
@@ -61,7 +62,7 @@ class Book:
                 data = file.read()
         except FileNotFoundError:
             data = b""
-        *lines, tail = data.split(b"\n")
+        *lines, tail = data.removeprefix(b"\xef\xbb\xbf").split(b"\n")
         # A line without its end was never acknowledged, unless it is whole: an editor may have dropped the line feed.
         self._gap = b"\n" if _is_json(tail) else b""
         self._size = len(data) - (0 if self._gap else len(tail))
@@ -71,20 +72,18 @@ class Book:
         reader = jsonl.Reader[Row](Row)
         for number, line in enumerate(lines, 1):
             try:
-                if number == 1:
-                    self._check_format(line)
-                elif line.strip():
+                if line.strip() and not (number == 1 and self._is_head(line)):
                     row = reader.read(line)
                     self.rows[row.id] = row
             except ValueError:
                 self.damaged.append(number)
 
-    def _check_format(self, line: bytes) -> None:
-        head = msgspec.json.decode(line.removeprefix(b"\xef\xbb\xbf"))
+    def _is_head(self, line: bytes) -> bool:
+        """If the user has removed a damaged head, the first line is a row."""
+        head = msgspec.json.decode(line)
         if newer := newer_format(head, FORMAT):
             raise UsageError(f"{self._path} has format {newer}, and this Talos reads up to {FORMAT}. Update Talos.")
-        if head != {"format": FORMAT}:
-            raise ValueError
+        return bool(head == {"format": FORMAT})
 
     @property
     def problem(self) -> str:
@@ -107,9 +106,12 @@ class Book:
         ours = (row for row in self.rows.values() if row.by == "agent" and row.counts and not _lapsed(row))
         return sum(row.millionths or 0 for row in ours if row.at >= start)
 
-    def in_doubt(self, thing: str) -> Row | None:
-        """The last payment for this, if its outcome is unknown or its answer never arrived."""
-        earlier = [row for row in self.rows.values() if row.thing == thing and row.counts and not _lapsed(row)]
+    def in_doubt(self, draft: Row) -> Row | None:
+        """The last payment for the same thing, if its outcome is unknown or its answer was lost."""
+        names = {draft.thing, draft.via} - {""}
+        earlier = [
+            row for row in self.rows.values() if names & {row.thing, row.via} and row.counts and not _lapsed(row)
+        ]
         return earlier[-1] if earlier and not (earlier[-1].delivered and earlier[-1].state == "paid") else None
 
     def add(self, row: Row) -> Row:

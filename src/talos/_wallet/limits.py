@@ -60,7 +60,7 @@ def require_allowed(policy: Policy, book: Book, row: Row, seller: Seller | None)
 
 def why_ask(policy: Policy, book: Book, row: Row, seller: Seller | None) -> str:
     """Empty if it may be paid unasked."""
-    if earlier := book.in_doubt(row.thing):
+    if earlier := book.in_doubt(row):
         return doubt(earlier)
     if seller is None:
         return "it sends money"
@@ -75,5 +75,5 @@ def why_ask(policy: Policy, book: Book, row: Row, seller: Seller | None) -> str:
 
 def doubt(earlier: Row) -> str:
     when = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(earlier.at))
-    how = "was paid, but its answer never arrived" if earlier.state == "paid" else "may have been paid"
+    how = "was paid, but its answer was lost" if earlier.state == "paid" else "may have been paid"
     return f"it would be a second payment for the same thing: the one of {when} ({earlier.id[:6]}) {how}"

@@ -54,7 +54,7 @@ def plan_send(wallet: Wallet, network: str, token: str, to: str, amount: str) ->
     fee = rail.fee(owner, transfer)
     draft = row_for(chain, transfer, "send", f"{chain.id} {asset.address} {transfer.to} {transfer.units}")
     wallet.settle()
-    earlier = wallet.ledger.read().in_doubt(draft.thing)
+    earlier = wallet.ledger.read().in_doubt(draft)
     worth = "" if draft.millionths is None else f" (${format_dollars(draft.millionths)})"
     name = policy.name_of(transfer.to)
     words = (

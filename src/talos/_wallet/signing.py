@@ -20,11 +20,14 @@ class AskAgain(Exception):
     """There is a reason to ask that the user has not seen."""
 
 
+def fingerprint(thing: str) -> str:
+    return hashlib.sha256(thing.encode(errors="surrogatepass")).hexdigest()[:32]
+
+
 def row_for(chain: Chain, transfer: Transfer, kind: Literal["x402", "send"], thing: str) -> Row:
     token = transfer.token
     return Row(
-        id="", at=0, state="reserved", kind=kind, by="agent",
-        thing=hashlib.sha256(thing.encode(errors="surrogatepass")).hexdigest()[:32],
+        id="", at=0, state="reserved", kind=kind, by="agent", thing=fingerprint(thing),
         network=chain.id, token=token.symbol, asset=token.address, decimals=token.decimals, units=str(transfer.units),
         millionths=None if token.worth is None else token.cost(transfer.units), to=transfer.to,
     )  # fmt: skip
@@ -50,11 +53,20 @@ def sign_once(
     with wallet.ledger.held() as book:
         if book.rows.get(row.id) != row:
             raise NotPaid("signing took so long that its place under the caps was given up")
-        row = book.add(replace(row, state="unknown", proof=signed.proof, transaction=signed.transaction))
-        # A send that never reached its node, made again, can be the very same transaction.
-        for twin in [one for one in book.payments if one.state == "unknown" and _same_signature(one, row)]:
-            book.add(replace(twin, state="released"))
+        new = replace(row, state="unknown", proof=signed.proof, transaction=signed.transaction)
+        # A send that never reached its node, made again, can be the very same transaction. It stays one payment.
+        twin = next((one for one in book.payments if one.state == "unknown" and _same_signature(one, new)), None)
+        row = book.add(replace(new, id=twin.id) if twin else new)
+        if twin:
+            book.add(replace(new, state="released"))
     return row, signed
+
+
+def never_sent(wallet: Wallet, row: Row) -> None:
+    """Gives the money back to the caps, unless the same signature has left before."""
+    with contextlib.suppress(TalosError):
+        if not any(_same_signature(one, row) for one in wallet.ledger.read().rows.values()):
+            wallet.ledger.update(row, "unknown", state="failed")
 
 
 def _same_signature(one: Row, other: Row) -> bool:

@@ -1,6 +1,7 @@
 """The `wallet` tool's work."""
 
 from collections.abc import Awaitable, Callable
+from decimal import Decimal
 
 from talos._base.errors import TalosError
 from talos._base.threads import in_thread
@@ -55,9 +56,8 @@ def propose_send(
 async def _send(payer: Payer, given: Arguments) -> Result:
     wallet = payer.wallet
     await payer.or_refuse(lambda: require_open(wallet.policy(), None))
-    plan = await payer.or_refuse(
-        lambda: sending.plan_send(wallet, given.network, given.token, given.to, str(given.amount))
-    )
+    amount = given.amount if isinstance(given.amount, str) else f"{Decimal(str(given.amount)):f}"  # Never 1e-05.
+    plan = await payer.or_refuse(lambda: sending.plan_send(wallet, given.network, given.token, given.to, amount))
     row, signed = await payer.sign(plan.draft, None, plan.words, lambda keys: sending.sign(plan, keys))
     try:
         row = await in_thread(lambda: sending.broadcast(wallet, plan, row, signed))

@@ -11,12 +11,14 @@ from talos._protocol.tool import Refused, ToolError
 from talos._tools.base import Workspace
 from talos._tools.wallet.payer import Payer
 from talos._tools.web.exchange import MAX_BYTES, Answer
+from talos._tools.web.kinds import kind_of
 from talos._tools.web.request import Request
 from talos._tools.web.unpacking import unpacked
 from talos._wallet.choosing import Deal, choose
 from talos._wallet.ledger import Row
 from talos._wallet.limits import NotPaid, Seller
 from talos._wallet.rails import rail_of
+from talos._wallet.signing import fingerprint
 from talos._wallet.x402 import Terms, receipt_of, terms_of
 
 _NO_REPEAT = "It counts as spent until the chain says otherwise. Do not buy it again unless the user says so."
@@ -36,12 +38,18 @@ def terms_in(answer: Answer) -> Terms | None:
 
 
 async def buy(
-    workspace: Workspace, request: Request, terms: Terms, send: Callable[[Mapping[str, str]], Awaitable[Answer]]
+    workspace: Workspace,
+    request: Request,
+    first: Request,
+    terms: Terms,
+    send: Callable[[Mapping[str, str]], Awaitable[Answer]],
 ) -> Bought:
+    """`first` is what the model asked for, before any redirect."""
     payer, site = Payer(workspace), request.site
     seller = Seller(site.host, request.endpoint.port or 0, exposed=not request.secure and not site.local)
     deal = await payer.or_refuse(lambda: choose(payer.wallet, terms, seller, request.detail))
-    draft = replace(deal.draft, site=str(site), url=shorten(request.url, 500))
+    via = fingerprint(first.detail) * (first != request)
+    draft = replace(deal.draft, site=str(site), url=shorten(request.url, 500), via=via)
     what = f"a {request.method} to " * request.acts + shorten(request.url, len(str(site)) + 200)
     row, signed = await payer.sign(draft, seller, f"Pay {site} {deal.price} for {what}", deal.sign)
     header = terms.header(deal.offer, signed.payload)
@@ -58,6 +66,12 @@ async def buy(
         said = f"The site did not confirm it ({problem})" if problem else "The site gave no receipt"
         note = f"Signed a payment of {deal.price}. {said}." + f" {_NO_REPEAT}" * (answer.status >= 400)
     return Bought(answer, note, lambda: payer.delivered(row))
+
+
+def arrived(answer: Answer) -> bool:
+    """Whole, and of a kind that the model gets to see."""
+    unshown = answer.data and kind_of(_body(answer), answer.headers.get("content-type", "")) == "binary"
+    return not answer.cut and not unshown
 
 
 async def _outcome(payer: Payer, deal: Deal, row: Row, answer: Answer) -> tuple[Row, str]:

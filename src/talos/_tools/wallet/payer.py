@@ -18,7 +18,7 @@ from talos._wallet.ledger import Row
 from talos._wallet.limits import Seller, left, require_allowed, why_ask
 from talos._wallet.money import DOLLAR, format_dollars
 from talos._wallet.seam import Keys, Signed
-from talos._wallet.signing import AskAgain, sign_once
+from talos._wallet.signing import AskAgain, never_sent, sign_once
 from talos._wallet.wallet import Wallet
 
 T = TypeVar("T")
@@ -48,13 +48,14 @@ class Payer:
         while True:
             asks, rest = await self.or_refuse(lambda: self._look(draft, seller))
             effect = Pay(draft.site or draft.to, draft.millionths or 0, draft.network, draft.to, asks)
-            await LEAVE.get()(f"{words}. ${format_dollars(rest)} is left today", (effect,))
+            # With no card, these words are read only after the payment, when less is left.
+            await LEAVE.get()(words + f". ${format_dollars(rest)} is left today" * bool(asks), (effect,))
             with contextlib.suppress(AskAgain), HOLD.get()(effect.millionths / DOLLAR):
                 row, signed = await self._signed(draft, seller, asks, lambda: sign(keys))
                 try:
                     self._journal.record(self._event(row), durable=True)
                 except TalosError:
-                    self._never_sent(row)
+                    never_sent(self.wallet, row)
                     raise
                 return row, signed
 
@@ -92,11 +93,7 @@ class Payer:
 
     def _drop(self, signing: "asyncio.Future[tuple[Row, Signed]]") -> None:
         if not signing.cancelled() and not signing.exception():
-            self._never_sent(signing.result()[0])
-
-    def _never_sent(self, row: Row) -> None:
-        with contextlib.suppress(TalosError):
-            self.wallet.ledger.update(row, "unknown", state="failed")
+            never_sent(self.wallet, signing.result()[0])
 
     def _event(self, row: Row) -> Paid:
         return Paid(row.id, row.site or row.to, row.millionths or 0, row.network, row.state, row.transaction, row.link)

@@ -35,13 +35,13 @@ class Visit:
         self._bought: Bought | None = None
 
     async def run(self, request: Request) -> Result:
-        seen, answer = [request], await self._send_and_pay(request)
+        seen, answer = [request], await self._send_and_pay(request, request)
         # Whatever becomes of a redirect, the model must not take the first request for unsent.
         sent = f"The {request.method} itself was sent, and answered with status {answer.status}. " * request.acts
         try:
             while answer.location:
                 seen.append(request := await self._onward(seen, answer))
-                answer = await self._send_and_pay(request)
+                answer = await self._send_and_pay(request, seen[0])
         except Refused as refusal:
             advice = str(refusal).partition(f"{refusal.reason}. ")[2]
             raise Refused(refusal.reason, self._paid + sent + advice) from None
@@ -49,7 +49,9 @@ class Visit:
             raise ToolError(f"{self._paid}{sent}{error}") from None
         result = await result_of(self._workspace, request, answer, moved=len(seen) > 1)
         if self._bought:
-            whole = not result.failed and not answer.cut
+            from talos._tools.wallet.buying import arrived
+
+            whole = not result.failed and arrived(answer)
             result = result._replace(
                 text=f"[{self._bought.note}]\n{result.text}", kept=self._bought.delivered if whole else None
             )
@@ -59,7 +61,7 @@ class Visit:
     def _paid(self) -> str:
         return f"{self._bought.note} " if self._bought else ""
 
-    async def _send_and_pay(self, request: Request) -> Answer:
+    async def _send_and_pay(self, request: Request, first: Request) -> Answer:
         answer = await self.send(request)
         if answer.status != 402:
             return answer
@@ -70,7 +72,7 @@ class Visit:
         if self._bought:
             raise Refused(f"{request.site} wants a second payment within one fetch")
         self._seconds = MAX_SECONDS  # Settling takes time, and what is paid for should not be cut short.
-        self._bought = await buy(self._workspace, request, terms, lambda payment: self.send(request, payment))
+        self._bought = await buy(self._workspace, request, first, terms, lambda payment: self.send(request, payment))
         return self._bought.answer
 
     async def send(self, request: Request, headers: Mapping[str, str] | None = None) -> Answer:
