@@ -16,6 +16,7 @@ def command_that_adds(extra: str) -> str:
     import importlib.metadata
     import json
     import shlex
+    from urllib.parse import unquote, urlsplit
 
     try:
         origin = json.loads(importlib.metadata.distribution("talos-agent").read_text("direct_url.json") or "{}")
@@ -25,7 +26,8 @@ def command_that_adds(extra: str) -> str:
     if git := origin.get("vcs_info"):
         source = f"git+{source}@{git['commit_id']}"
     wanted = [f"talos-agent[{extra}] @ {source}" if source else f"PATH-TO-TALOS[{extra}]"]
-    wanted = ["-e"] * bool(origin.get("dir_info", {}).get("editable")) + wanted
+    if origin.get("dir_info", {}).get("editable"):  # After -e, the pip that comes with Python takes only a path.
+        wanted = ["-e", f"{unquote(urlsplit(source).path)}[{extra}]"]
     if importlib.util.find_spec("pip"):
         return shlex.join([sys.executable, "-m", "pip", "install", *wanted])
     return shlex.join(["uv", "pip", "install", "--python", sys.executable, *wanted])
