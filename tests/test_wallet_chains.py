@@ -9,6 +9,7 @@ from talos._base.errors import UsageError
 from talos._home.settings import Settings
 from talos._wallet.chains import Chains, token_of
 
+SOLANA = "solana:5eykt4UsFv8P8NJdTREpY1vzqKqZKvdp"
 ADDRESS = "0x" + "12" * 20
 BASE = '[chains."eip155:8453"]\n'
 TOKEN = f'[chains."eip155:8453".tokens.EURO]\naddress = "{ADDRESS}"\n'
@@ -86,6 +87,10 @@ def test_worth_is_exact(typed, worth):
     assert token_of(chains(f"{TOKEN}decimals = 6\nworth = {typed}").named("base"), "EURO").worth == worth
 
 
+def test_a_pasted_name_may_hold_a_no_break_space():
+    assert chains(BASE + 'name = "My\u00a0Base"').named("my-base").name == "My Base"
+
+
 def test_another_contract_under_a_known_symbol_inherits_nothing():
     base = chains(TOKEN.replace("EURO", "usdc") + "decimals = 18").named("base")
     assert [token.worth for token in base.tokens] == [None]
@@ -113,6 +118,8 @@ def test_another_contract_under_a_known_symbol_inherits_nothing():
         (TOKEN.replace('"0x', "0x").replace('12"', "12") + "decimals = 6", 2, "in quotes"),
         (TOKEN.replace(ADDRESS, DEFAULT_ASSETS["eip155:8453"][0]["asset"].lower()) + "decimals = 6", 2, "that of USDC"),
         (TOKEN.replace("EURO", "eth") + "decimals = 6", 1, "another symbol"),
+        ('[chains."eip155:8453".tokens.USDC]\ndecimals = 18', 2, "must be 6"),
+        (f'[chains."{SOLANA}".tokens.X]\naddress = "{"E" * 40}"\ndecimals = 6', 2, "Copy it again"),
         (TOKEN + "decimals = -1", 3, "0 to 36"),
         (TOKEN + "decimals = 6\nx402 = true", 4, "worth"),
         *((f"{TOKEN}decimals = 6\nworth = {bad}", 4, "above 0") for bad in ("0", "-1", "nan", "1e-7", "true", '"1,5"')),

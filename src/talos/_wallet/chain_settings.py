@@ -13,7 +13,8 @@ from talos._wallet.money import DOLLAR, parse_dollars
 from talos._wallet.seam import Chain, Token
 
 _SYMBOL = r"[A-Za-z0-9][\w.+-]{0,19}"
-_ADDRESS = {"evm": r"0x(?!0{40})[0-9a-fA-F]{40}", "solana": r"[1-9A-HJ-NP-Za-km-z]{32,44}"}
+_BASE58 = "123456789ABCDEFGHJKLMNPQRSTUVWXYZabcdefghijkmnopqrstuvwxyz"
+_ADDRESS = {"evm": r"0x(?!0{40})[0-9a-fA-F]{40}", "solana": f"[{_BASE58}]{{32,44}}"}
 
 
 class Table:
@@ -55,9 +56,10 @@ class Table:
         if name not in self.values:
             return default
         value = self.values[name]
-        if not isinstance(value, str) or not value.strip().isprintable() or not re.fullmatch(form, value.strip()):
+        text = value.replace("\N{NO-BREAK SPACE}", " ").strip() if isinstance(value, str) else ""
+        if not text.isprintable() or not re.fullmatch(form, text):
             raise self.error(name, f"must be {wanted}, in quotes.")
-        return value.strip()
+        return text
 
     def url(self, name: str, default: str) -> str:
         wanted = "an address that begins with https:// or http:// and has no user name"
@@ -105,7 +107,11 @@ def _read_token(table: Table, chain: Chain, symbol: str, known: Token | None) ->
     address = table.text("address", known.address if known else "", _ADDRESS[chain.family], "the token's address")
     if not known or not same_address(known.address, address):
         table.require("address", "decimals")  # What is known of one contract says nothing of another.
+        if chain.family == "solana" and _bytes_in(address) != 32:
+            raise table.error("address", "is too short or too long for a Solana address. Copy it again, whole.")
         known = Token(symbol, address, 0)
+    elif str(table.values.get("decimals", known.decimals)) != str(known.decimals):  # The caps count by them.
+        raise table.error("decimals", f"must be {known.decimals} for this token. Remove the line.")
     decimals = table.values.get("decimals", known.decimals)
     if not re.fullmatch("[0-9]{1,2}", str(decimals)) or int(decimals) > 36:
         raise table.error("decimals", "must be a whole number from 0 to 36.")
@@ -120,6 +126,12 @@ def _read_token(table: Table, chain: Chain, symbol: str, known: Token | None) ->
     if token.x402 and token.worth is None:
         raise table.error("x402", 'needs the dollars that one token is worth. Add a line such as worth = "1".')
     return token
+
+
+def _bytes_in(base58: str) -> int:
+    """Counted here, since the chains are listed without the extra's libraries."""
+    number = sum(_BASE58.index(digit) * 58**place for place, digit in enumerate(reversed(base58)))
+    return len(base58) - len(base58.lstrip("1")) + (int(number).bit_length() + 7) // 8
 
 
 def _worth(table: Table) -> int:
