@@ -219,3 +219,17 @@ def test_a_payment_without_a_receipt_is_not_called_paid(user, page):
     item(page, "It counts as spent").get_by_role("link", name="Session").click()
     expect(page.locator(".payment")).to_contain_text("$0.000001 to 127.0.0.1")
     expect(page.locator(".payment")).to_contain_text("Not confirmed")
+
+
+def test_broken_settings_do_not_stand_in_the_way_of_a_pause(user):
+    user.settings(settings := fund(user))
+    write_ledger(user, {})
+    window = Settings(user)
+    user.settings(settings + "[broken")
+    shown = window.ok("GET", AT)
+    assert (shown["addresses"]["evm"], shown["chains"]) == (EVM, [])
+    assert "config.toml" in shown["problems"][0]
+    window.ok("PUT", f"{AT}/policy", {"key": "paused", "text": "true"})
+    assert policy(user)["paused"]
+    assert [row["network"] for row in window.ok("GET", f"{AT}/ledger")["rows"]] == [BASE]
+    assert "config.toml" in window.refused("POST", f"{AT}/settle")

@@ -78,10 +78,15 @@ def wallet_of(request: web.Request) -> Wallet:
     return Wallet(request.app[HOME], Settings.load(request.app[HOME]))
 
 
+def files_of(request: web.Request) -> Wallet:
+    """For what needs no chain, and so must work while config.toml is broken."""
+    return Wallet(request.app[HOME], Settings(request.app[HOME].settings, ""))
+
+
 @routes.get("/api/settings/wallet")
 @blocking
 def shown(request: web.Request) -> WalletPage:
-    wallet = wallet_of(request)
+    wallet = files_of(request)
     problems: list[str] = []
 
     def part(read: Callable[[], T]) -> T | None:
@@ -95,7 +100,7 @@ def shown(request: web.Request) -> WalletPage:
     exists = wallet.vault.exists
     addresses = part(wallet.vault.addresses) if exists else None
     policy = part(lambda: _policy(load_policy(request.app[HOME])))
-    used, chains = part(lambda: _used(wallet)), part(lambda: _chains(wallet))
+    used, chains = part(lambda: _used(wallet)), part(lambda: _chains(wallet_of(request)))
     return WalletPage(exists, addresses, policy, used, chains or [], list(dict.fromkeys(problems)))
 
 
@@ -125,7 +130,7 @@ def qr_code(request: web.Request) -> list[list[int]]:
     import segno
 
     family: Family = "evm" if request.match_info["family"] == "evm" else "solana"
-    return [list(row) for row in segno.make_qr(wallet_of(request).vault.addresses()[family]).matrix_iter()]
+    return [list(row) for row in segno.make_qr(files_of(request).vault.addresses()[family]).matrix_iter()]
 
 
 @routes.get("/api/settings/wallet/balances")
@@ -144,7 +149,8 @@ def balances(request: web.Request) -> list[WalletHolding]:
 @routes.put("/api/settings/wallet/policy")
 @taking(PolicyChange)
 def changed(request: web.Request, new: PolicyChange) -> Said:
-    wallet_of(request).set_policy(new.key, new.text)
+    wallet = files_of(request) if new.key == "paused" else wallet_of(request)
+    wallet.set_policy(new.key, new.text)
     return Said("Saved.")
 
 
