@@ -240,3 +240,14 @@ def test_the_doctor_tries_a_wallet_that_exists(user, folder):
     assert findings() == ["warn"]
     shutil.rmtree(folder)
     assert findings() == []
+
+
+def test_a_node_on_this_computer_is_not_asked_through_the_proxy(user, node):
+    user.env["http_proxy"] = f"http://{user.env['OLLAMA_HOST']}"
+    assert [one["amount"] for one in records(user, "balance")] == ["20", "1"]
+
+
+def test_the_help_for_addresses_names_each_of_its_commands(user):
+    shown = user.talos("wallet", "addresses", "--help").out
+    assert "addresses add NAME ADDRESS" in shown
+    assert "addresses remove NAME" in shown

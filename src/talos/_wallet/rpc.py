@@ -2,9 +2,11 @@
 
 import http.client
 import json
+import re
 import urllib.error
 import urllib.request
 from typing import Any
+from urllib.parse import urlsplit
 
 from talos import __version__
 from talos._base.words import harmless, shorten
@@ -33,10 +35,10 @@ def call(chain: Chain, seconds: float, method: str, *params: object) -> Any:
         raise ChainError(f'{chain.name} has no node. Set rpc under [chains."{chain.id}"] in config.toml.')
     body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}).encode()
     headers = {"Content-Type": "application/json", "User-Agent": f"talos/{__version__}"}
+    here = re.fullmatch(r"localhost|::1|127(\.[0-9]+){3}", urlsplit(chain.rpc).hostname or "")
+    opener = urllib.request.build_opener(_Stay, urllib.request.ProxyHandler({} if here else None))
     try:
-        with urllib.request.build_opener(_Stay).open(
-            urllib.request.Request(chain.rpc, body, headers), timeout=seconds
-        ) as response:
+        with opener.open(urllib.request.Request(chain.rpc, body, headers), timeout=seconds) as response:
             answer = json.loads(response.read(_MOST_BYTES))
     except urllib.error.HTTPError as error:
         raise ChainError(f"The node of {chain.name} answered with status {error.code}. {way_out}") from None

@@ -82,7 +82,7 @@ def _parser(name: str) -> Parser:
     listed = [
         f"  {f'{key} {one.takes}'.strip():40}{one.does}"
         for key, one in _ACTIONS.items()
-        if key.startswith(name) and key
+        if key and name.split()[:1] in ([], key.split()[:1])
     ]
     about = f"{action.does}." if name else "The wallet that the agent pays from. Alone, this shows how it stands."
     parser = Parser(prog, about, f"{prog} {action.takes}", "\n".join(["commands:", *listed]) if listed[1:] else None)
