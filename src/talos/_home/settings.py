@@ -128,6 +128,7 @@ class Voice(Struct, frozen=True):
     transcribe_with: str | None = None  # GATEWAY/MODEL
     speak_with: str | None = None
     gateway_voice: str = "alloy"
+    language: str | None = None  # Of voice notes. Otherwise it is guessed from each.
 
 
 class Privacy(Struct, frozen=True):
