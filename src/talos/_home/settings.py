@@ -123,7 +123,7 @@ class ChatApp(Struct, frozen=True):
 
 
 class Voice(Struct, frozen=True):
-    whisper: str = "openai/whisper-base"  # On Hugging Face, or a folder.
+    whisper: str = "openai/whisper-small"  # On Hugging Face, or a folder.
     piper: str = "en_US-ljspeech-medium"  # One of Piper's voices, or an .onnx file.
     transcribe_with: str | None = None  # GATEWAY/MODEL
     speak_with: str | None = None
