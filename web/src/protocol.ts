@@ -1,8 +1,8 @@
 // Made by scripts/web_types.py. Do not edit. Bytes travel as base64.
 
-export type Event = SessionStarted | Configured | ModelChosen | ModeChosen | RunStarted | Steered | Noted | Notice | InstructionsRead | Replied | PicturesDropped | CardRaised | CardAnswered | CallStarted | CallEnded | TodoSet | FileSeen | FilesChanging | FilesUnchanged | CommandStarted | CommandEnded | JobEnded | Checkpointed | TreeSeen | RunEnded | UndoStarted | UndoEnded | Requested | ToolsChosen | EffortChosen | Spent | Compacted | WindowLearnt | NativesDropped | ChangedMeanwhile | Tainted | Queued | Titled | Rewound | UserRan | HelperStarted | Helped | WorktreeSettled | Reviewed | WorkflowInvited | WorkflowStarted | WorkflowAnswered | WorkflowLogged | WorkflowEnded | Paid;
+export type Event = SessionStarted | Configured | ModelChosen | ModeChosen | RunStarted | Steered | Noted | Notice | InstructionsRead | Replied | PicturesDropped | CardRaised | CardAnswered | CallStarted | CallEnded | TodoSet | FileSeen | FilesChanging | FilesUnchanged | CommandStarted | CommandEnded | JobEnded | Checkpointed | TreeSeen | RunEnded | UndoStarted | UndoEnded | Requested | ToolsChosen | EffortChosen | Spent | Compacted | WindowLearnt | NativesDropped | ChangedMeanwhile | Tainted | Queued | Titled | Rewound | UserRan | HelperStarted | Helped | WorktreeSettled | Reviewed | WorkflowInvited | WorkflowStarted | WorkflowAnswered | WorkflowLogged | WorkflowEnded | Paid | Heard | FileShared;
 
-export type News = SessionStarted | Configured | ModelChosen | ModeChosen | RunStarted | Steered | Noted | Notice | InstructionsRead | Replied | PicturesDropped | CardRaised | CardAnswered | CallStarted | CallEnded | TodoSet | FileSeen | FilesChanging | FilesUnchanged | CommandStarted | CommandEnded | JobEnded | Checkpointed | TreeSeen | RunEnded | UndoStarted | UndoEnded | Requested | ToolsChosen | EffortChosen | Spent | Compacted | WindowLearnt | NativesDropped | ChangedMeanwhile | Tainted | Queued | Titled | Rewound | UserRan | HelperStarted | Helped | WorktreeSettled | Reviewed | WorkflowInvited | WorkflowStarted | WorkflowAnswered | WorkflowLogged | WorkflowEnded | Paid | Delta | Told | Glance | Reported | BrowserFrame | EditorRequest;
+export type News = SessionStarted | Configured | ModelChosen | ModeChosen | RunStarted | Steered | Noted | Notice | InstructionsRead | Replied | PicturesDropped | CardRaised | CardAnswered | CallStarted | CallEnded | TodoSet | FileSeen | FilesChanging | FilesUnchanged | CommandStarted | CommandEnded | JobEnded | Checkpointed | TreeSeen | RunEnded | UndoStarted | UndoEnded | Requested | ToolsChosen | EffortChosen | Spent | Compacted | WindowLearnt | NativesDropped | ChangedMeanwhile | Tainted | Queued | Titled | Rewound | UserRan | HelperStarted | Helped | WorktreeSettled | Reviewed | WorkflowInvited | WorkflowStarted | WorkflowAnswered | WorkflowLogged | WorkflowEnded | Paid | Heard | FileShared | Delta | Told | Glance | Reported | BrowserFrame | EditorRequest;
 
 export type Command = Prompt | Steer | Answer | Interrupt | Switch | Slash | Queue | Shell | Stop | BrowserWatch | BrowserControl | BrowserPoint | BrowserStep | BrowserMouse | BrowserWheel | BrowserKey | BrowserText | BrowserGo | BrowserDialog | EditorJoin | EditorFetched | EditorReply;
 
@@ -308,6 +308,16 @@ export interface FileSeen {
   helper?: number;
 }
 
+export interface FileShared {
+  type: "file_shared";
+  name: string;
+  blob: string;
+  medium?: "file" | "picture" | "voice";
+  seq?: number;
+  at?: number;
+  helper?: number;
+}
+
 export interface FilesChanging {
   type: "files_changing";
   changes: Changes;
@@ -394,9 +404,18 @@ export interface Glance {
   unapplied?: Array<Helper>;
 }
 
+export interface Heard {
+  type: "heard";
+  key: string;
+  via?: string;
+  seq?: number;
+  at?: number;
+  helper?: number;
+}
+
 export interface Helped {
   type: "helped";
-  event: SessionStarted | Configured | ModelChosen | ModeChosen | RunStarted | Steered | Noted | Notice | InstructionsRead | Replied | PicturesDropped | CardRaised | CardAnswered | CallStarted | CallEnded | TodoSet | FileSeen | FilesChanging | FilesUnchanged | CommandStarted | CommandEnded | JobEnded | Checkpointed | TreeSeen | RunEnded | UndoStarted | UndoEnded | Requested | ToolsChosen | EffortChosen | Spent | Compacted | WindowLearnt | NativesDropped | ChangedMeanwhile | Tainted | Queued | Titled | Rewound | UserRan | HelperStarted | Helped | WorktreeSettled | Reviewed | WorkflowInvited | WorkflowStarted | WorkflowAnswered | WorkflowLogged | WorkflowEnded | Paid;
+  event: SessionStarted | Configured | ModelChosen | ModeChosen | RunStarted | Steered | Noted | Notice | InstructionsRead | Replied | PicturesDropped | CardRaised | CardAnswered | CallStarted | CallEnded | TodoSet | FileSeen | FilesChanging | FilesUnchanged | CommandStarted | CommandEnded | JobEnded | Checkpointed | TreeSeen | RunEnded | UndoStarted | UndoEnded | Requested | ToolsChosen | EffortChosen | Spent | Compacted | WindowLearnt | NativesDropped | ChangedMeanwhile | Tainted | Queued | Titled | Rewound | UserRan | HelperStarted | Helped | WorktreeSettled | Reviewed | WorkflowInvited | WorkflowStarted | WorkflowAnswered | WorkflowLogged | WorkflowEnded | Paid | Heard | FileShared;
   seq?: number;
   at?: number;
   helper?: number;
@@ -598,7 +617,7 @@ export interface Outline {
 
 export interface Page {
   type: "page";
-  news: Array<SessionStarted | Configured | ModelChosen | ModeChosen | RunStarted | Steered | Noted | Notice | InstructionsRead | Replied | PicturesDropped | CardRaised | CardAnswered | CallStarted | CallEnded | TodoSet | FileSeen | FilesChanging | FilesUnchanged | CommandStarted | CommandEnded | JobEnded | Checkpointed | TreeSeen | RunEnded | UndoStarted | UndoEnded | Requested | ToolsChosen | EffortChosen | Spent | Compacted | WindowLearnt | NativesDropped | ChangedMeanwhile | Tainted | Queued | Titled | Rewound | UserRan | HelperStarted | Helped | WorktreeSettled | Reviewed | WorkflowInvited | WorkflowStarted | WorkflowAnswered | WorkflowLogged | WorkflowEnded | Paid | Delta | Told | Glance | Reported | BrowserFrame | EditorRequest>;
+  news: Array<SessionStarted | Configured | ModelChosen | ModeChosen | RunStarted | Steered | Noted | Notice | InstructionsRead | Replied | PicturesDropped | CardRaised | CardAnswered | CallStarted | CallEnded | TodoSet | FileSeen | FilesChanging | FilesUnchanged | CommandStarted | CommandEnded | JobEnded | Checkpointed | TreeSeen | RunEnded | UndoStarted | UndoEnded | Requested | ToolsChosen | EffortChosen | Spent | Compacted | WindowLearnt | NativesDropped | ChangedMeanwhile | Tainted | Queued | Titled | Rewound | UserRan | HelperStarted | Helped | WorktreeSettled | Reviewed | WorkflowInvited | WorkflowStarted | WorkflowAnswered | WorkflowLogged | WorkflowEnded | Paid | Heard | FileShared | Delta | Told | Glance | Reported | BrowserFrame | EditorRequest>;
   earlier: number;
   cards: Array<CardRaised>;
   reset: boolean;
@@ -706,6 +725,7 @@ export interface Prompt {
   workflow?: Workflow | null;
   piped?: boolean;
   files?: Array<File>;
+  foreign?: string;
 }
 
 export interface Proposed {
@@ -847,6 +867,25 @@ export interface SavedAddress {
   address: string;
 }
 
+export interface ScheduleRow {
+  id: string;
+  prompt: string;
+  when: string;
+  terms: string;
+  next: string | null;
+  session: string | null;
+  state: string;
+  problem: string;
+}
+
+export interface SchedulesPage {
+  rows: Array<ScheduleRow>;
+  served: boolean;
+  chats: Array<string>;
+  zone: string;
+  folder: string;
+}
+
 export interface Script {
   text: string;
   args?: Array<string>;
@@ -856,6 +895,8 @@ export interface Script {
 export interface Sent {
   number: number;
   command: Prompt | Steer | Answer | Interrupt | Switch | Slash | Queue | Shell | Stop | BrowserWatch | BrowserControl | BrowserPoint | BrowserStep | BrowserMouse | BrowserWheel | BrowserKey | BrowserText | BrowserGo | BrowserDialog | EditorJoin | EditorFetched | EditorReply;
+  key?: string;
+  via?: string;
 }
 
 export interface ServerRow {
@@ -976,6 +1017,7 @@ export interface Steer {
   type: "steer";
   text: string;
   helper?: number;
+  foreign?: string;
 }
 
 export interface Steered {

@@ -10,7 +10,7 @@ from talos._chat import apps
 from talos._chat.outbox import Outbox
 from talos._chat.pairing import CODE_SECONDS, Pairing
 from talos._chat.seam import Place, Pressed, Said
-from talos._chat.state import Store
+from talos._chat.state import Store, Watch
 from talos._chat.talking import WELCOME, Talking, is_urgent
 from talos._chat.watching import Watching
 from talos._gateways.gateways import Gateways
@@ -69,15 +69,14 @@ class Hub:
                 return known.place if known else private
         return None
 
-    def report(self, address: str, about: str, session: str = "", problem: str = "") -> bool:
-        """Has a chat told of a session's next run, or of why there is none. False if there is no such chat."""
+    def report(self, address: str, about: str, session: str, problem: str) -> None:
+        """Has a chat told of a session's run from its start, or of why there is none."""
         if place := self.place_for(address):
             if problem:
                 self._outbox.say(place, f"{about}\n{problem}")
             else:
-                self._watching.begin(session, place, about)
+                self.store.state.watches.setdefault(session, Watch(place, 0, about))
             self._outbox.flush()
-        return place is not None
 
     def take(self, app: str, item: Said | Pressed) -> None:
         state, pairing = self.store.state, self.pairings[app]

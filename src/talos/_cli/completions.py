@@ -14,6 +14,8 @@ from talos._protocol.model import EFFORTS
 SECOND_WORDS = {
     "models": "pull remove login logout --json",
     "workflow": "run list resume",
+    "serve": "status token unpair install uninstall",
+    "schedule": "add list remove run",
     "gate": "check allow deny list remove",
     "mcp": "add list remove login logout",
     "skills": "list install on off remove",

@@ -16,6 +16,7 @@ SUBCOMMANDS = {
     "stop": "Stop a session",
     "undo": "Revert what a session's last run changed",
     "serve": "Answer Telegram, Discord and Slack, and run the schedules",
+    "schedule": "Add, list, remove or start prompts that run by themselves",
     "workflow": "Run, list or resume a script that starts many agents",
     "models": "List models, pull one to this computer, or sign in to a plan",
     "gate": "Explain what the gate would decide, or change its rules",

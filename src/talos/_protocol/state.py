@@ -197,3 +197,15 @@ def changes_since(events: Sequence[e.Event], seq: int) -> e.Changes:
         tuple(sorted(new)),
         tuple(sorted(old)),
     )
+
+
+def chat_of(events: Sequence[e.Event]) -> str:
+    """The chat that hears of the run under way, if any. A follow-up is heard where its run was."""
+    run = last_run(events)
+    queued = bool(run) and isinstance(run[0], e.RunStarted) and run[0].queued
+    for event in reversed(events):
+        if isinstance(event, e.Heard) and event.via:
+            return event.via
+        if isinstance(event, e.RunEnded) and not queued:
+            break
+    return ""

@@ -25,7 +25,7 @@ class Hearing:
             if self._was_done(sent):
                 return Told(_NOT_REPEATED * isinstance(sent.command, c.Slash))
             self._journal.record(e.Heard(sent.key, sent.via), durable=True)
-            if sent.via and isinstance(sent.command, c.Prompt) and "chat" not in self._journal.state.standing:
+            if "/" in sent.via and isinstance(sent.command, c.Prompt) and "chat" not in self._journal.state.standing:
                 self._journal.record(e.Noted(_NOTE, "chat"))
             self._taken[sent.key] = asyncio.ensure_future(self._send(sent.command))
         return await asyncio.shield(self._taken[sent.key])

@@ -18,6 +18,7 @@ from talos._tools.read import Read
 from talos._tools.recall import Recall
 from talos._tools.rest import Rest
 from talos._tools.running import Running
+from talos._tools.schedule import Schedule
 from talos._tools.search import Search
 from talos._tools.send_file import SendFile
 from talos._tools.shell import Shell
@@ -28,7 +29,7 @@ from talos._tools.web.search import WebSearch
 from talos._tools.write import Write
 
 _LOCAL = (Read, Search, Write, Edit, Delete, Shell, Jobs, Todo, Remember, Recall, Rest, AskUser)
-_OUTWARD = (Fetch, WebSearch, Browser, Computer, Image, Speech, Video, WalletTool, SendFile)
+_OUTWARD = (Fetch, WebSearch, Browser, Computer, Image, Speech, Video, WalletTool, SendFile, Schedule)
 NAMES = tuple(kind.name for kind in (*_LOCAL, *_OUTWARD))
 
 

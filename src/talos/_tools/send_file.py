@@ -5,8 +5,8 @@ from msgspec import Struct
 from talos._base.threads import in_thread
 from talos._base.words import size
 from talos._protocol import effects
-from talos._protocol.events import FileShared, Heard, RunEnded
-from talos._protocol.state import last_run
+from talos._protocol.events import FileShared
+from talos._protocol.state import chat_of
 from talos._protocol.tool import Proposal, Refused, Result, ToolError
 from talos._tools import documents
 from talos._tools.base import Tool
@@ -30,7 +30,7 @@ class SendFile(Tool[_Arguments]):
     async def prepare(self, arguments: _Arguments) -> Proposal:
         path, journal = self.workspace.real(arguments.path), self.workspace.journal
         name, reading = self.workspace.shown(path), (effects.Read(path),)
-        if not self._has_a_chat():
+        if not chat_of(journal.events):
             raise ToolError("This run was not started from a chat app. Tell the user the file's path.")
 
         async def run() -> Result:
@@ -44,13 +44,6 @@ class SendFile(Tool[_Arguments]):
             return Result(f"{name} is on its way. If the app refuses it, the user is told.")
 
         return self.propose(f"Send {name} to your chat", reading, run)
-
-    def _has_a_chat(self) -> bool:
-        events = self.workspace.journal.events
-        before = events[: len(events) - len(last_run(events))]
-        ended = next((one.seq for one in reversed(before) if isinstance(one, RunEnded)), 0)
-        queued = getattr(next(iter(last_run(events)), None), "queued", False)
-        return any(isinstance(one, Heard) and one.via and (queued or one.seq > ended) for one in events)
 
     def _content(self, path: str) -> bytes:
         if (entry := self.files.entry(path)) is None:

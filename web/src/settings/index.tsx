@@ -9,6 +9,7 @@ import { type PageProps, usePage } from "./parts";
 import { Plugins } from "./Plugins";
 import { Privacy } from "./Privacy";
 import { Rules } from "./Rules";
+import { Schedules } from "./Schedules";
 import { Skills } from "./Skills";
 import { Tools } from "./Tools";
 import { Wallet } from "./wallet";
@@ -33,6 +34,7 @@ const PAGES = {
   plugins: { title: "Plugins", about: "Bundles of skills, hooks, servers and tools. You see what one would run before it can.", Page: Plugins },
   memory: { title: "Memory", about: "What the model is told at the start of each session.", Page: Memory, perProject: true },
   wallet: { title: "Wallet", about: "The agent's own money, for sites that charge by x402. A change reaches running sessions too.", Page: Wallet },
+  schedules: { title: "Schedules", about: "Prompts that run by themselves, each time in a new session.", Page: Schedules },
   privacy: { title: "Privacy", about: "Talos has no telemetry and no account. Logs and crash reports stay on this computer.", Page: Privacy },
 } satisfies Record<string, Entry>;
 

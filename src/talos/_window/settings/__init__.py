@@ -11,11 +11,28 @@ from talos._window.settings import (
     plugins,
     privacy,
     rules,
+    schedules,
     setup,
     skills,
     tools,
     wallet,
 )
 
-_PAGES = (chores, models, setup, general, gateways, rules, tools, mcp, skills, plugins, memory, wallet, ledger, privacy)
+_PAGES = (
+    chores,
+    models,
+    setup,
+    general,
+    gateways,
+    rules,
+    tools,
+    mcp,
+    skills,
+    plugins,
+    memory,
+    wallet,
+    ledger,
+    schedules,
+    privacy,
+)
 routes = [route for page in _PAGES for route in page.routes]

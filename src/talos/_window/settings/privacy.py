@@ -29,6 +29,7 @@ _STORED = {
     "Sign-ins, and keys where there is no keychain": ("keys.json", "accounts", config.SIGN_INS),
     "Profiles of the agent's browser": ("browser",),
     "The wallet: its encrypted phrase, policy and ledger": ("wallet",),
+    "Schedules, the owners of your bots, and messages on their way": ("schedules.json", "chat"),
     "Skills, plugins and local models": ("skills", "plugins", "models", "local"),
     "Logs, crash reports and caches": ("logs", "cache"),
 }
@@ -94,6 +95,8 @@ def _sent(gateways: Gateways) -> Iterator[PrivacyRow]:
         medium = getattr(values.media, kind)
         uses[kind] = (f"Prompts for the {kind} tool, if it is offered", medium.model if medium else "Your gateway")
     yield from (PrivacyRow(*use) for tool, use in uses.items() if tool not in values.tools.disabled)
+    for app in values.chat:
+        yield PrivacyRow("Answers, progress, cards and files for chats and schedules", app.title())
     with contextlib.suppress(TalosError):
         for name, entry in config.configured(gateways.home).items():
             yield PrivacyRow(f"Calls to the MCP server {name}", target_of(entry))
