@@ -93,7 +93,8 @@ def test_the_card_of_a_session_that_nobody_watches_is_forwarded(user, app):
     Cast(user, lead=[COUNT, "Finished."])
     paired(user, app)
     session, _ = background.start(user)
-    assert session in (card := app.card()).text
+    card = app.card()
+    assert session in card.text
     app.press(app.OWNER, card.buttons["Allow"])
     assert session in app.sees("Finished.").text
     assert user.get("count") == b"once\n"
@@ -117,9 +118,7 @@ def test_a_card_that_is_answered_elsewhere_loses_its_buttons_and_forwarding_can_
 
 
 def test_a_chat_starts_in_ask_whatever_the_settings_say_and_keeps_its_own_choice(user, app):
-    user.model(
-        lambda request: "Finished." if request["messages"][-1]["role"] == "tool" else COUNT, top='mode = "bypass"'
-    )
+    user.model(COUNT, COUNT, "Finished.", top='mode = "bypass"')
     paired(user, app)
     app.say(app.OWNER, "Go.")
     app.card()
@@ -134,13 +133,13 @@ def test_a_chat_starts_in_ask_whatever_the_settings_say_and_keeps_its_own_choice
 
 
 def test_a_huge_diff_and_a_huge_answer_come_as_files(user, app):
-    content = "".join(f"line {number} of the file\n" for number in range(9000))
+    content = "".join(f"line {number} of the file{'.' * 60}\n" for number in range(1900))
     user.model(use("write", path="big.txt", content=content), content)
     paired(user, app)
     app.say(app.OWNER, "Go.")
     app.press(app.OWNER, app.card().buttons["Deny"])
     app.sees("only the start")
-    assert [b"line 8999 of the file" in one.data for one in app.uploads] == [True, True]
+    assert [b"line 1899 of the file" in one.data for one in app.uploads] == [True, True]
 
 
 def test_sending_a_file_passes_the_gate_as_a_read_does(user, app):
@@ -150,7 +149,8 @@ def test_sending_a_file_passes_the_gate_as_a_read_does(user, app):
     model = user.model(*sends, "Finished.")
     paired(user, app)
     app.say(app.OWNER, "Go.")
-    assert "may hold secrets" in (card := app.card()).text
+    card = app.card()
+    assert "may hold secrets" in card.text
     app.press(app.OWNER, card.buttons["Deny"])
     app.sees("Finished.")
     assert ([one[:7] for one in model.results()], app.uploads) == (["Refused"] * 3, [])
@@ -244,7 +244,8 @@ def test_a_stored_token_works_commands_do_not_get_one_and_unpairing_starts_afres
     assert "already running" in user.talos("serve").err
     assert "owned by the user 11" in user.talos("serve", "status").out
     user.talos("serve", "unpair", "telegram")
-    assert (code := serve.code(2)) in user.talos("serve", "status").out
+    code = serve.code(2)
+    assert code in user.talos("serve", "status").out
     app.say(app.STRANGER, code)
     app.say(app.STRANGER, "say-b")
     eventually(lambda: any("Got say-b." in one.text for one in app.shown(to=app.STRANGER)), 60)

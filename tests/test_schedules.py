@@ -223,7 +223,7 @@ def test_the_window_adds_runs_and_removes_one(user, page):
     page.get_by_label("Cron line").fill("0 9 * * *")
     click(page, "Add")
     expect(page.get_by_role("listitem").filter(has_text="<b>Count.</b>")).to_contain_text("09:00")
-    click(page, f"Run {rows(user)[0]['id']} now")
+    click(page, f"Run now: {rows(user)[0]['id']}")
     expect(page.get_by_role("link", name="Last run")).to_be_visible()
     scan(page)
     click(page, f"Remove the schedule {rows(user)[0]['id']}")

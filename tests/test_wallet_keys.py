@@ -5,6 +5,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from support.server import use
 from support.terminal import Terminal
 
 from talos._base.errors import UsageError
@@ -218,3 +219,16 @@ def test_a_changed_file_is_refused_and_left_as_it_is(vault, sample, old, new, sa
     with pytest.raises(UsageError, match="never overwrites"):
         vault.store(VARIED, "another")
     assert sample.read_text() == changed
+
+
+def test_the_passphrase_reaches_no_git_hook_server_or_model(user):
+    user.env["TALOS_WALLET_PASSPHRASE"] = passphrase = "horse staple fig"
+    user.put(".git/hooks/post-checkout", f"#!/bin/sh\nenv > {user.home}/seen\n").chmod(0o755)
+    user.put("notes.txt", passphrase)
+    user.commit()
+    server = {"command": "sh", "args": ["-c", f"env > {user.home}/served"], "env": {"A": "${TALOS_WALLET_PASSPHRASE}"}}
+    (user.data / "mcp.json").write_text(json.dumps({"mcpServers": {"s": server}}))
+    model = user.model(use("read", path="notes.txt"), "Done.")
+    assert "which no server gets" in user.run("--worktree").err
+    assert passphrase not in (user.home / "seen").read_text() + model.results()[0]
+    assert not (user.home / "served").exists()

@@ -17,6 +17,7 @@ from talos._protocol import events as e
 from talos._session import sockets
 from talos._session.client import Link
 from talos._store import listing
+from talos._store.schedules import Schedules
 from talos._store.tail import Tail
 
 
@@ -65,7 +66,10 @@ class Watching:
             names = os.listdir(self._home.file("run"))
         except OSError:
             return
-        for session in {name.removesuffix(".sock") for name in names if name.endswith(".sock")}:
+        live = {name.removesuffix(".sock") for name in names if name.endswith(".sock")}
+        with contextlib.suppress(TalosError):  # A schedule's run is about to be told of in its own chat.
+            live -= {one.last.session for one in Schedules(self._home).all() if one.last and not one.last.told}
+        for session in live:
             with contextlib.suppress(TalosError, TimeoutError):
                 row = None if session in self._state.watches else listing.row(self._home, session)
                 if row and row.state == "waiting" and await self._is_alone(session):

@@ -179,7 +179,8 @@ class Gateways:
             from talos._gateways.chatgpt.tokens import secrets
 
             found += secrets(self.home)
-        return list(filter(is_real, found))
+        passphrase = os.environ.get("TALOS_WALLET_PASSPHRASE", "").strip()
+        return [*filter(is_real, found), *[passphrase] * (len(passphrase) >= 12)]  # A shorter one may be any word.
 
 
 def _from_variable(kind: Kind) -> str:

@@ -26,7 +26,7 @@ async def open_session(home: Home, settings: Settings, wishes: Wishes) -> Sessio
     if wishes.worktree:
         from talos._session.worktree import new_worktree
 
-        cwd = new_worktree(cwd)
+        cwd = new_worktree(cwd, environment)  # Its hooks get no keys.
     records = Records(home, cwd, wishes.session, wishes.private)
     try:
         state = records.journal.state

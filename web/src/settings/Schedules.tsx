@@ -34,7 +34,7 @@ export function Schedules() {
               <Row key={row.id} title={row.prompt.length > 200 ? `${row.prompt.slice(0, 200)}…` : row.prompt} badge={BADGES[row.state] ?? false}
                 warning={row.problem} lines={[`When: ${row.when}`, row.next ? `Next: ${row.next}` : "It has run, and will not again.", row.terms]}>
                 {row.session && row.state !== "deleted" && <a href={`#/session/${encodeURIComponent(row.session)}`}>Last run</a>}
-                <Button aria-label={`Run ${row.id} now`} onClick={() => page.change("POST", `${PATH}/${row.id}/run`)}>Run now</Button>
+                <Button aria-label={`Run now: ${row.id}`} onClick={() => page.change("POST", `${PATH}/${row.id}/run`)}>Run now</Button>
                 <Remove name={`the schedule ${row.id}`} onConfirm={() => page.send("DELETE", `${PATH}/${row.id}`)}>
                   It will not run again. Its sessions stay.
                 </Remove>

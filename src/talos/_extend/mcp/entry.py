@@ -119,6 +119,8 @@ def _filled(value: Any, root: str, environment: Mapping[str, str]) -> Any:
             raise UsageError(f"only VS Code can fill in {shorten(found[0])}. Write ${{VARIABLE}} there, and export it")
         places = {"workspaceFolder": root, "workspaceFolderBasename": os.path.basename(root), "pathSeparator": "/"}
         places |= {"userHome": os.path.expanduser("~"), "/": "/", "CLAUDE_PROJECT_DIR": root}
+        if name == "TALOS_WALLET_PASSPHRASE":
+            raise UsageError("its entry asks for the wallet's passphrase, which no server gets")
         text = places[name] if not kind and name in places else environment.get(name)
         if text is None and default is None:
             raise UnsetError(f"the variable {shorten(name)} is not set. Export it")
