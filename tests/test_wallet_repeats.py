@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from support.crew import Cast
 from support.seller import BASE, PAY_TO, Node, Seller, fund, hang_up, offer
 from support.server import Server, use
-from test_acp import editing
+from test_acp import editing, until
 from test_wallet_faults import draft, pay
 from test_wallet_paying import PRICED, fetch, reasons, shop
 
@@ -102,3 +102,17 @@ def test_an_editor_gets_a_card_with_no_always_and_the_report(user):
     assert all(part in call.title for part in ("$0.05 (0.05 USDC on Base)", "$5.00 is left today"))
     assert [one.kind for one in options] == ["allow_once", "reject_once"]
     assert "$0.05 to 127.0.0.1" in said
+
+
+def test_a_retry_asks_before_it_buys_the_same_again(user):
+    seller = user.keep(Seller())
+    Cast(user, fund(user, mode="auto"), lead=[fetch(seller, 5), "Done."])
+
+    async def scene():
+        async with editing(user) as editor:
+            await editor.say("Go.")
+            await editor.say("/retry")
+            await until(lambda: editor.said().count("Done.") == 2)
+            return [call.title[:3] for call, _ in editor.cards]
+
+    assert asyncio.run(scene()).count("Pay") == 1

@@ -3,7 +3,7 @@
 import contextlib
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Literal
 
 import msgspec
@@ -160,6 +160,12 @@ class Ledger:
             now = book.rows.get(row.id, row)
             changed = replace(now, **changes)
             return book.add(changed) if only_if in (None, now.state) and changed != now else now
+
+    def forget_answers(self, payments: Collection[str]) -> None:
+        """The model no longer knows what these bought, so buying it again must ask."""
+        with self.held() as book:
+            for row in [row for row in book.rows.values() if row.id in payments and row.delivered]:
+                book.add(replace(row, delivered=False))
 
 
 def _lapsed(row: Row) -> bool:

@@ -80,14 +80,15 @@ class Wallet:
         rails = [rail_of(chain) for chain in ([only] if only else self.chains().on)]
 
         def of_chain(at: int) -> list[Holding]:
-            chain, found, problem = rails[at].chain, [], ""
-            for token in (*chain.tokens, chain.coin):
-                try:  # A node that is down is asked once.
-                    units = None if problem else rails[at].balance(owners[chain.family], token)
+            chain, found, down = rails[at].chain, [], ""
+            for token in (chain.coin, *chain.tokens):
+                try:  # A node that cannot tell the coin is asked no more.
+                    units, problem = None if down else rails[at].balance(owners[chain.family], token), down
                 except ChainError as error:
                     units, problem = None, str(error)
+                    down = problem * (token is chain.coin)
                 found.append(Holding(chain, token, units, problem))
-            return found
+            return [*found[1:], found[0]]
 
         return [holding for found in _side_by_side(of_chain, range(len(rails))) for holding in found]
 

@@ -14,7 +14,7 @@ from talos._base.words import shorten, some
 from talos._protocol import commands as c
 from talos._protocol import events as e
 from talos._protocol.link import Told
-from talos._protocol.state import changes_since, standing
+from talos._protocol.state import changes_since, standing, unwrapped
 from talos._session import undo as undoing
 from talos._session.export import markdown
 from talos._session.session import Session
@@ -38,6 +38,11 @@ def _forget(session: Session, prompt: e.RunStarted) -> None:
     changed = [
         relative(one.path, session.records.root) for one in changes_since(session.journal.events, prompt.seq).files
     ]
+    later = (unwrapped(event) for event in session.journal.events if event.seq >= prompt.seq)
+    if payments := {event.payment for event in later if isinstance(event, e.Paid)}:
+        from talos._wallet.ledger import Ledger
+
+        Ledger(session.records.home).forget_answers(payments)
     session.journal.record(e.Rewound(prompt.seq))
     if changed:
         session.journal.record(
