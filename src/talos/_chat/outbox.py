@@ -112,7 +112,7 @@ class Outbox:
                 raise Rejected("Its session has been deleted.")
             return data
         if upload.medium == "voice":
-            from talos._chat.voice import speak
+            from talos._gateways.voice import speak
 
             return await speak(self._gateways, upload.text)
         return upload.text.encode(errors="replace")

@@ -30,7 +30,7 @@ async def receive(app: App, gateways: Gateways, said: Said, cwd: str) -> Receive
     for attachment in said.files:
         data = await _download(app, attachment)
         if attachment.voice:
-            from talos._chat.voice import transcribe
+            from talos._gateways.voice import transcribe
 
             heard.append(await transcribe(gateways, data))
             continue

@@ -131,6 +131,12 @@ class Voice(Struct, frozen=True):
     language: str | None = None  # Of voice notes. Otherwise it is guessed from each.
 
 
+class Phone(Struct, frozen=True):
+    device: str = ""  # As `adb devices` names it.
+    workspace: str = "/data/local/tmp/talos"
+    adb: str = "adb"
+
+
 class Privacy(Struct, frozen=True):
     commit_trailer: bool = True
 
@@ -150,6 +156,7 @@ class Values(Struct, frozen=True):
     media: Media = Media()
     chat: dict[str, ChatApp] = {}
     voice: Voice = Voice()
+    phone: Phone = Phone()
     hooks: tuple[Hook, ...] = ()
     language_servers: dict[str, FileProgram] = {}
     formatters: dict[str, FileProgram] = {}

@@ -63,6 +63,7 @@ class SessionStarted(_Event):
     id: str
     cwd: str
     root: str
+    on: Literal["", "phone"] = ""  # Where those two lie, if not on this computer.
 
 
 class Configured(_Event):

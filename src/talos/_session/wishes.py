@@ -1,7 +1,7 @@
 """What a caller asks of a session, and which one it means. This loads none of the agent."""
 
 import os
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from talos._base.errors import UsageError
 from talos._base.paths import project_root
@@ -22,6 +22,7 @@ class Wishes(NamedTuple):
     private: bool = False
     worktree: bool = False
     cwd: str | None = None
+    on: Literal["", "phone"] = ""  # For a new session. An old one stays where it is.
 
 
 def working_folder() -> str:
