@@ -91,8 +91,10 @@ def test_each_chat_and_thread_is_a_session_that_the_terminal_sees(user, app):
 def test_a_long_answer_arrives_in_order_with_its_code_whole_and_pings_nobody(user, app):
     code = "\n".join(f"if a < b & c: print('{n}_*`')" for n in range(40))
     lines = [f"line{n}x 🙂👩‍👩‍👧" for n in range(450)]
-    awkward = "a_b *c [d <e> 2*3 & @everyone @here <!channel> <@U1> <@&1> @someone"
-    user.model("\n".join([*lines[:200], "```python", code, "```", *lines[200:], "", awkward, "", "**The end.**"]))
+    awkward = "a_b *c [d <e> 2*3 & @everyone @here <!channel> <@U1> <@&1> @someone /@other"
+    user.model(
+        "\n".join([*lines[:200], "```python", code, "```", *lines[200:], "", awkward, "@**third**", "**The end.**"])
+    )
     paired(user, app)
     app.say(app.OWNER, "Go.")
     app.sees("The end.")

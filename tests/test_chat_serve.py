@@ -1,5 +1,6 @@
 """What is the same for every chat app, and what only one of them does."""
 
+import itertools
 import json
 import os
 import plistlib
@@ -169,7 +170,7 @@ def test_forwarded_words_are_no_command_and_taint_the_session(user, kind):
     )
 
 
-@pytest.mark.parametrize("kind", [Discord, Slack])
+@pytest.mark.parametrize("kind", [Telegram, Discord, Slack])
 def test_talk_in_a_group_that_is_not_for_the_bot_stays_there(user, kind):
     app, model = user.keep(kind()), user.model(echo)
     paired(user, app)
@@ -179,6 +180,106 @@ def test_talk_in_a_group_that_is_not_for_the_bot_stays_there(user, kind):
     app.say(app.OWNER, "say-d", where="thread", mention=False)
     app.sees("Got say-c say-d.", where="thread")
     assert len(model.requests) == 2
+
+
+def test_a_reply_to_the_bot_is_for_it_on_telegram(user, app):
+    user.model(echo)
+    paired(user, app)
+    app.say(app.OWNER, "say-a", where="group", mention="reply")
+    app.sees("Got say-a.", where="group")
+
+
+def test_a_mention_of_the_bots_role_is_for_it_on_discord_also_while_it_is_away(user):
+    app, _ = user.keep(Discord()), user.model(echo)
+    serve = paired(user, app)
+    app.say(app.OWNER, "say-a", where="group", mention="role")
+    app.sees("Got say-a.", where="group")
+    serve.stop()
+    app.say(app.OWNER, "/cost", where="group", mention="role")
+    Serve(user)
+    app.sees("tokens", where="group")
+
+
+def test_a_new_telegram_bots_messages_are_not_taken_for_the_old_ones(user, app):
+    user.model(echo)
+    serve = paired(user, app)
+    app.ids = itertools.count(5000)
+    app.say(app.OWNER, "say-a")
+    app.sees("Got say-a.")
+    serve.stop()
+    app.tokens, app.ids = ("654321:another-made-up-token",), itertools.count(5000)  # Each bot numbers its own.
+    app.settings(user.env)
+    app.say(app.OWNER, "say-b")
+    Serve(user)
+    app.sees("Got say-a say-b.")
+
+
+@pytest.mark.parametrize("kind", [Telegram, Discord])
+def test_a_card_that_did_not_arrive_whole_cannot_be_allowed(user, kind):
+    app, _ = user.keep(kind()), user.model(sh(f"echo {'x' * 30_000} >> count"), "Finished.")
+    paired(user, app)
+    app.refuses_files = True
+    app.say(app.OWNER, "Go.")
+    card = app.card("Deny")
+    assert (list(card.buttons), "talos attach" in card.text) == (["Deny"], True)
+    app.press(app.OWNER, card.buttons["Deny"])
+    app.sees("Finished.")
+
+
+def test_a_command_that_is_cut_between_messages_comes_whole_as_a_file(user, app):
+    user.model(sh(command := f"echo {'x' * 5000} >> count"))
+    paired(user, app)
+    app.say(app.OWNER, "Go.")
+    app.card()
+    assert [command in one.data.decode() for one in app.uploads] == [True]
+
+
+def test_odd_labels_and_an_endless_language_still_arrive(user):
+    question = use("ask_user", question="Which?", options=[" " * 500 + "Red", "a\u202eb"])
+    app, _ = user.keep(Discord()), user.model(question, f"```{'a' * 2100}\nprint(1)\n```")
+    paired(user, app)
+    app.say(app.OWNER, "Go.")
+    card = app.card("No answer")
+    assert list(card.buttons) == ["Red", "a\\u202eb", "No answer"]
+    app.press(app.OWNER, card.buttons["Red"])
+    assert app.sees("print(1)").code == ["print(1)"]
+
+
+@pytest.mark.parametrize("kind", [Telegram, Slack])
+def test_a_file_whose_name_is_not_utf8_is_sent(user, kind):
+    app, _ = user.keep(kind()), user.model(use("send_file", path="link"), "Finished.")
+    try:
+        user.put("caf\udce9.txt", "Words.")
+    except OSError:
+        pytest.skip("this file system takes no such name")
+    (user.project / "link").symlink_to("caf\udce9.txt")
+    paired(user, app)
+    app.say(app.OWNER, "Go.")
+    app.sees("Finished.")
+    assert [one.data for one in app.uploads] == [b"Words."]
+
+
+def test_a_letter_or_a_run_that_breaks_talos_does_not_stop_serve_at_every_start(user, app):
+    user.model(echo)
+    serve = paired(user, app)
+    app.say(app.OWNER, "say-a")
+    app.sees("Got say-a.")
+    serve.stop()
+    state = json.loads((path := user.data / "chat/state.json").read_text())
+    place = {"app": "telegram", "chat": app.OWNER}
+    letter = {"id": "1", "place": place | {"thread": "no number"}, "blocks": [{"kind": "plain", "text": "Words."}]}
+    path.write_text(json.dumps(state | {"outbox": [letter], "watches": {"a\0b": {"place": place, "seq": 0}}}))
+    serve = Serve(user)
+    app.say(app.OWNER, "say-b")
+    app.sees("Got say-a say-b.")
+    assert ("A message was not sent" in serve.output, "cannot be followed" in app.text()) == (True, True)
+
+
+@pytest.mark.parametrize("text", ["Some **bold** words.\n" * 20_000, "**a ~~b " * 20_000], ids=["prose", "open marks"])
+def test_a_huge_answer_is_split_well_within_an_apps_deadline(text):
+    blocks, began = blocks_of(text), time.process_time()
+    assert len(split(blocks, lambda some: len(rendered(some)) <= 4000, most=25)) == 26
+    assert time.process_time() - began < 3
 
 
 def test_slacks_own_slash_command_reaches_the_session(user):

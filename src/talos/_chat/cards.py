@@ -24,14 +24,15 @@ class Cards:
         if not self._is_short(card):
             whole = self._whole(card)
             copy = Upload("card.txt", text="\n\n".join(block.text for block in whole))
-            messages = split(whole, self._app.fits)
-            if len(messages) <= _MOST_MESSAGES:
-                self._outbox.add(self._place, whole)
-            if len(messages) > _MOST_MESSAGES or not all(map(self._app.is_exact, whole)):
-                self._outbox.upload(self._place, copy)
+            too_long = len(split(whole, self._app.fits, _MOST_MESSAGES)) > _MOST_MESSAGES
+            if not too_long:
+                self._outbox.add(self._place, whole, self._slot(card))
+            # Where code is cut, nobody can tell whether a line ended there.
+            if too_long or not all(self._app.is_exact(one) and self._app.fits([one]) for one in whole):
+                self._outbox.upload(self._place, copy, self._slot(card))
         choices: list[tuple[str, e.Choice, str]] = [("Allow", "once", ""), ("Deny", "deny", "")]
         if card.options is not None:
-            choices = [(shorten(option, 55), "once", option) for option in card.options if option.strip()]
+            choices = [(shorten(harmless(one.strip()), 55), "once", one) for one in card.options if one.strip()]
             choices.append(("No answer", "deny", ""))
         buttons = [Button(label, secrets.token_hex(12)) for label, _, _ in choices]
         for button, (_, choice, text) in zip(buttons, choices, strict=True):

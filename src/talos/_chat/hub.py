@@ -14,7 +14,6 @@ from talos._chat.state import Store, Watch
 from talos._chat.talking import WELCOME, Talking, is_urgent
 from talos._chat.watching import Watching
 from talos._gateways.gateways import Gateways
-from talos._home.crash import crash_line
 from talos._home.folder import Home
 from talos._home.masking import Mask
 from talos._home.settings import Settings
@@ -26,13 +25,13 @@ _ROUND_SECONDS = 1.5
 
 class Hub:
     def __init__(self, home: Home, settings: Settings, tell: Callable[[str], None]) -> None:
-        self._home, self._config, self._print, self._mask = home, settings.values.chat, tell, Mask()
+        self._config, self._print, self._mask = settings.values.chat, tell, Mask()
         gateways = Gateways(home, settings)
         self._mask.secrets = gateways.secrets
         self.apps = {name: apps.connect(home, settings, name) for name in self._config}
         folders = {name: _folder(settings, name) for name in self.apps}
         self.store, self.pairings = Store(home), {name: Pairing(home, name) for name in self.apps}
-        self._outbox = Outbox(self.store, self.apps, gateways, self._start, self.tell)
+        self._outbox = Outbox(self.store, self.apps, gateways, self._start, self.tell, self._mask)
         self._watching = Watching(home, self.store, self._outbox, self.apps)
         self._talking = Talking(
             gateways, self.store.state, self._outbox, self._watching, self.apps, folders, self._start
@@ -140,7 +139,7 @@ class Hub:
                 if self.pairings[item.place.app].is_owner(item.sender):
                     await self._talking.take(item)
             except Exception as error:  # One message must not stop the others, now or at every start.
-                self._outbox.say(item.place, crash_line(self._home, error, self._mask))
+                self._outbox.say(item.place, self._outbox.crash_line(error))
             state.inbox = [one for one in state.inbox if one is not item]
             self._outbox.flush()
         self._lanes.discard(lane)

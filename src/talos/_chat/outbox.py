@@ -14,6 +14,8 @@ from talos._chat.seam import App, Block, Button, Later, Place, Rejected
 from talos._chat.splitting import split
 from talos._chat.state import Letter, Store, Upload
 from talos._gateways.gateways import Gateways
+from talos._home.crash import crash_line
+from talos._home.masking import Mask
 from talos._store.blobs import Blobs
 
 MOST_MESSAGES = 25  # Of one text. A longer one comes as a file too.
@@ -30,20 +32,22 @@ class Outbox:
         gateways: Gateways,
         start: Callable[[Coroutine[Any, Any, None]], object],
         tell: Callable[[str, str], None],
+        mask: Mask,
     ) -> None:
         self._store, self._apps, self._gateways, self._start, self._tell = store, apps, gateways, start, tell
+        self._mask = mask
         self._busy: dict[tuple[str, str], Letter | None] = {}  # The chats being served, and the letter on its way.
 
     def say(self, place: Place, text: str) -> None:
         self.add(place, [Block("plain", text)])
 
-    def add(self, place: Place, blocks: Sequence[Block], whole: Upload | None = None) -> None:
+    def add(self, place: Place, blocks: Sequence[Block], part_of: str = "") -> None:
         blocks = [replace(block, text=jsonl.whole_characters(block.text)) for block in blocks]
-        messages = split(blocks, self._apps[place.app].fits)
+        messages = split(blocks, self._apps[place.app].fits, MOST_MESSAGES)
         if len(messages) > MOST_MESSAGES:
-            self.upload(place, whole or Upload("whole.txt", text="\n\n".join(block.text for block in blocks)))
+            self.upload(place, Upload("whole.txt", text="\n\n".join(block.text for block in blocks)))
             messages = [*messages[:2], [Block("plain", "That is only the start. All of it is in the file above.")]]
-        self._store.state.outbox += [Letter(_new_id(), place, tuple(message)) for message in messages]
+        self._store.state.outbox += [Letter(_new_id(), place, tuple(message), part_of=part_of) for message in messages]
 
     def put(
         self, place: Place, slot: str, blocks: Sequence[Block], buttons: Sequence[Button] = (), final: bool = False
@@ -62,8 +66,12 @@ class Outbox:
     def has(self, slot: str) -> bool:
         return slot in self._store.state.slots or any(one.slot == slot for one in self._store.state.outbox)
 
-    def upload(self, place: Place, upload: Upload) -> None:
-        self._store.state.outbox.append(Letter(_new_id(), place, upload=upload))
+    def upload(self, place: Place, upload: Upload, part_of: str = "") -> None:
+        upload = replace(upload, name=jsonl.whole_characters(upload.name))
+        self._store.state.outbox.append(Letter(_new_id(), place, upload=upload, part_of=part_of))
+
+    def crash_line(self, error: Exception) -> str:
+        return crash_line(self._gateways.home, error, self._mask)
 
     def flush(self) -> None:
         self._store.save()
@@ -84,7 +92,9 @@ class Outbox:
                 if failures == 3:
                     self._tell(chat[0], f"A message is waiting, and will be sent later. {error}")
             except TalosError as error:
-                self._give_up(letter, error)
+                self._give_up(letter, str(error))
+            except Exception as error:  # One letter must not stop the others, now or at every start.
+                self._give_up(letter, self.crash_line(error))
             else:
                 failures, state.outbox = 0, [one for one in state.outbox if one is not letter]
             self._store.save()
@@ -117,15 +127,25 @@ class Outbox:
             return await speak(self._gateways, upload.text)
         return upload.text.encode(errors="replace")
 
-    def _give_up(self, letter: Letter, error: TalosError) -> None:
+    def _give_up(self, letter: Letter, error: str) -> None:
         state = self._store.state
         state.outbox = [one for one in state.outbox if one is not letter]
         what = shorten(letter.upload.name) if letter.upload else "A message"
         self._tell(letter.place.app, f"{what} was not sent. {error}")
+        if letter.part_of:
+            self._bar_allowing(letter.part_of)
         if letter.upload:
             self.say(letter.place, f"{what} was not sent. {error}")
         elif letter.final:
             state.slots.pop(letter.slot, None)
+
+    def _bar_allowing(self, slot: str) -> None:
+        """Nobody is asked to allow what they could not read."""
+        tickets = self._store.state.tickets
+        for card in (one for one in self._store.state.outbox if one.slot == slot and one.buttons):
+            card.buttons = card.buttons[-1:]  # The last one says no.
+            session = tickets[card.buttons[0].data].session if card.buttons[0].data in tickets else ""
+            card.blocks = (Block("plain", f"A card could not be sent whole. `talos attach {session}` shows it."),)
 
 
 def _new_id() -> str:

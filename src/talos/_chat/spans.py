@@ -8,11 +8,12 @@ from talos._chat.seam import Block
 
 Style = Literal["", "bold", "italic", "strike", "code"]
 # Stricter than CommonMark, which would eat the marks in `2*3*4` and `__init__`.
+# A style's reach is limited, or a long line of marks that never close would take seconds.
 _MARKED = re.compile(
     r"(?<!`)(?P<ticks>`+)(?P<code>[^`](?:.*?[^`])??)(?P=ticks)(?!`)"
-    r"|(?<![\w*])\*\*(?P<bold>[^\s*](?:.*?[^\s*])??)\*\*(?![\w*])"
+    r"|(?<![\w*])\*\*(?P<bold>[^\s*](?:.{0,300}?[^\s*])??)\*\*(?![\w*])"
     r"|(?<![\w*/])\*(?P<italic>\w(?:[^*]*?[^\s*/])??)\*(?![\w*])"
-    r"|(?<![\w~])~~(?P<strike>\S(?:.*?\S)??)~~(?![\w~])"
+    r"|(?<![\w~])~~(?P<strike>\S(?:.{0,300}?\S)??)~~(?![\w~])"
     r"|\[(?P<label>[^\[\]]+)\]\((?P<address>https?://[^\s()]+)\)"
 )
 _STYLES: tuple[Style, ...] = ("bold", "italic", "strike")

@@ -1,5 +1,7 @@
 """From any text to messages that each fit."""
 
+import re
+import sys
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 
@@ -23,20 +25,25 @@ def blocks_of(markdown: str) -> list[Block]:
             code = token.content.removesuffix("\n") if token.type == "fence" else "\n".join(lines[start:end])
             language = token.info.strip().partition(" ")[0]
             blocks += [Block("markdown", "\n".join(lines[done:start]).strip("\n"))]
-            blocks += [Block("code", code, language if language.isascii() and language.isalnum() else "")]
+            blocks += [Block("code", code, language if re.fullmatch("[a-zA-Z0-9]{1,20}", language) else "")]
             done = end
     blocks.append(Block("markdown", "\n".join(lines[done:]).strip("\n")))
     return [block for block in blocks if block.text.strip()]
 
 
-def split(blocks: Sequence[Block], fits: Fits) -> list[list[Block]]:
-    """A block is cut only if it does not fit a message of its own. Code then goes on as a new code block."""
+def split(blocks: Sequence[Block], fits: Fits, most: int = sys.maxsize) -> list[list[Block]]:
+    """A block is cut only if it does not fit a message of its own. Code then goes on as a new code block.
+
+    It stops at the first message beyond `most`, since nothing else is served meanwhile.
+    """
     messages: list[list[Block]] = []
     for piece in (piece for block in blocks for piece in _pieces(block, fits) if piece.text.strip()):
         if messages and fits([*messages[-1], piece]):
             messages[-1].append(piece)
         else:
             messages.append([piece])
+        if len(messages) > most:
+            break
     return messages
 
 
@@ -54,7 +61,7 @@ def _pieces(block: Block, fits: Fits) -> Iterator[Block]:
 
 def _most_that_fits(block: Block, text: str, fits: Fits) -> int:
     low, high = 1, min(len(text), _MOST_CHARACTERS)
-    while low < high:
+    while high - low > low // 20:  # Near enough, in half the tries.
         middle = (low + high + 1) // 2
         low, high = (middle, high) if fits([replace(block, text=text[:middle])]) else (low, middle - 1)
     return low

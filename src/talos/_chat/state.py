@@ -68,6 +68,7 @@ class Letter(Struct, omit_defaults=True):
     upload: Upload | None = None
     slot: str = ""  # A later letter with the same slot replaces this one's message.
     final: bool = False  # None follows for its slot.
+    part_of: str = ""  # The slot of the card that this shows some of.
 
 
 class State(Struct):

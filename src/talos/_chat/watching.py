@@ -91,8 +91,9 @@ class Watching:
             return
         try:
             goes_on = self._follower(session).look() or bool(self._held[session])
-        except (TalosError, OSError) as error:
-            self._outbox.say(watch.place, f"Session {session} cannot be followed. {error}")
+        except Exception as error:  # One run must not stop the others, now or at every start.
+            cause = error if isinstance(error, TalosError | OSError) else self._outbox.crash_line(error)
+            self._outbox.say(watch.place, f"Session {session} cannot be followed. {cause}")
             goes_on = False
         if not goes_on:
             del self._state.watches[session]

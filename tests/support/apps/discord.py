@@ -10,7 +10,7 @@ from support.apps.base import Shown, Uploaded
 from support.apps.service import Service, medium_of
 from support.user import eventually
 
-BOT, GUILD, CHANNEL, THREAD = "900", "500", "501", "502"
+BOT, GUILD, CHANNEL, THREAD, ROLE = "900", "500", "501", "502", "503"
 _WHEN = "2026-01-01T00:00:00+00:00"
 _MESSAGE_CONTENT = 1 << 15
 
@@ -66,6 +66,8 @@ class Discord(Service):
 
         channel, named = self._channel(where, sender), mention and where != "private"
         message = self._message(channel, sender, f"<@{BOT}> {text}" if named else text, mentions=[person(BOT)] * named)
+        if mention == "role":  # The bot's own, which has its name.
+            message |= {"content": f"<@&{ROLE}> {text}", "mentions": [], "mention_roles": [ROLE]}
         message["attachments"] = [file(*one) for one in files]
         if voice:
             message |= {
@@ -132,6 +134,8 @@ class Discord(Service):
     async def _send(self, request, channel, rest):
         message = self._message(channel, BOT)
         if request.content_type.startswith("multipart"):
+            if self.refuses_files:
+                return answer({"message": "Missing Permissions", "code": 50013}, 403)
             form = await request.post()
             given, data = json.loads(form["payload_json"]), form["files[0]"].file.read()
             assert len(data) <= 10 * 2**20
@@ -150,7 +154,7 @@ class Discord(Service):
         assert len(given["components"]) <= 5
         for row in given["components"]:
             assert len(row["components"]) <= 5
-            assert all(len(key["custom_id"]) <= 100 and len(key["label"]) <= 80 for key in row["components"])
+            assert all(len(key["custom_id"]) <= 100 and 0 < len(key["label"]) <= 80 for key in row["components"])
             shown.buttons |= {key["label"]: (key["custom_id"], channel) for key in row["components"]}
         if request.method == "PATCH":
             message["id"], shown.edits = rest[1], self.messages[rest[1]][1].edits + 1
@@ -185,8 +189,9 @@ class Discord(Service):
             "member_count": 0,
             "thread_metadata": {"archived": False, "auto_archive_duration": 60, "archive_timestamp": _WHEN},
         }  # fmt: skip
+        role = {"id": ROLE, "name": f"u{BOT}", "managed": True, "tags": {"bot_id": BOT}, "colors": {}}
         guild = {"id": GUILD, "name": "g", "unavailable": False, "channels": [channel], "threads": [thread]}
-        await self._dispatch("GUILD_CREATE", guild)
+        await self._dispatch("GUILD_CREATE", guild | {"roles": [role]})
 
 
 def _read(content):

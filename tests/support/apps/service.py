@@ -15,7 +15,7 @@ class Service(StandIn):
         super().__init__()
         self.ids, self.files, self.socket = itertools.count(1000), {}, None
         self.limited = self.failing = 0
-        self.refuses_markup = False
+        self.refuses_markup = self.refuses_files = False
         self._not_before, self._loop = 0.0, asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()

@@ -1,4 +1,4 @@
-"""Telegram's Bot API."""
+"""Telegram's Bot API. The bot is its group's admin, and so is given all that is said there."""
 
 import asyncio
 import json
@@ -52,7 +52,7 @@ class Telegram(Service):
         def file(data):
             return {"file_id": (name := self.keep_file(data)), "file_unique_id": name, "file_size": len(data)}
 
-        text = f"@test_bot {text}" if mention and where != "private" else text
+        text = f"@test_bot {text}" if mention is True and where != "private" else text
         group = {"media_group_id": str(next(self.ids))} if len(files) > 1 else {}
         for at, (name, data) in enumerate(files):  # Each file is a message of its own.
             message(document=file(data) | {"file_name": name}, **group, **({} if at else {"caption": text}))
@@ -62,6 +62,8 @@ class Telegram(Service):
             message(text=forwarded, forward_origin={"type": "user", "date": 1, "sender_user": person(self.STRANGER)})
         elif quoting:
             message(text=text, reply_to_message=self._message(GROUP) | {"from": person(self.STRANGER), "text": quoting})
+        elif not files and mention == "reply":
+            message(text=text, reply_to_message=self._message(GROUP) | {"from": BOT, "text": "Earlier."})
         elif not files:
             message(text=text)
 
@@ -124,6 +126,8 @@ class Telegram(Service):
         self._sent_at[chat] = [*recent, now]
         message = self._message(chat, given.get("message_thread_id"))
         if method in _UPLOADS:
+            if self.refuses_files:
+                raise Refusal(413, "Request Entity Too Large")
             field, medium = _UPLOADS[method]
             self.uploads.append(Uploaded(given[field].filename, data := given[field].file.read(), medium))
             assert len(data) <= 50 * 2**20
@@ -157,5 +161,5 @@ class Telegram(Service):
             code += [units[start:end].decode("utf-16-le")] * (entity["type"] == "pre")
             if entity["type"] in ("pre", "code"):
                 prose[start:end] = bytes(end - start)
-        self.pings += re.findall(r"(?<![\w/])@\w+", prose.decode("utf-16-le"))
+        self.pings += re.findall(r"(?<!\w)@\w+", re.sub(r"https?://\S+", "", prose.decode("utf-16-le")))
         return Shown(given["text"], code)

@@ -136,6 +136,11 @@ class _Listener(discord.Client):
         known = (place for place in self._receiver.places() if place.chat == str(channel.id))
         return next(known, Place("discord", str(channel.id), str(channel.id) * isinstance(channel, discord.Thread)))
 
+    def _roles(self) -> list[str]:
+        """Typing the bot's name often picks its role. They are kept, since catching up begins before they are told."""
+        known = {f"<@&{guild.self_role.id}>" for guild in self.guilds if guild.self_role}
+        return self._receiver.mark("roles", " ".join(sorted({*known, *self._receiver.mark("roles").split()}))).split()
+
     def _take(self, message: discord.Message, place: Place, private: bool) -> None:
         if message.author.bot or message.webhook_id or message.is_system() or not self.user:
             return
@@ -144,10 +149,10 @@ class _Listener(discord.Client):
             Attachment(one.filename, one.size, one.url, one.is_voice_message() and one in message.attachments)
             for one in (*message.attachments, *(one for snapshot in passed_on for one in snapshot.attachments))
         ]
-        text = re.sub(rf"<@!?{self.user.id}>", "", message.content).strip()
+        text, mentions = re.subn("|".join([f"<@!?{self.user.id}>", *self._roles()]), "", message.content)
         said = Said(
-            str(message.id), str(message.author.id), place, text,
-            private, any(one.id == self.user.id for one in message.mentions), tuple(files),
+            str(message.id), str(message.author.id), place, text.strip(),
+            private, bool(mentions) or any(one.id == self.user.id for one in message.mentions), tuple(files),
             "\n".join(one.content or "(It has no text.)" for one in passed_on),
         )  # fmt: skip
         self._receiver.take(said)

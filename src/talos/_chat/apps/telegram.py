@@ -32,6 +32,7 @@ from talos._home.settings import ChatApp
 _MOST_TEXT, _MOST_ENTITIES, _MOST_PHOTO = 4096, 100, 10_000_000
 _POLL_SECONDS = 25
 _TYPES = {"bold": "bold", "italic": "italic", "strike": "strikethrough", "code": "code"}
+_LINKED = r"(https?://\S+|(?<!\w)@(?:\w+|\Z))"  # A name may go on in the next style.
 _NO_PREVIEW = LinkPreviewOptions(is_disabled=True)
 _REFUSED = "Telegram refuses the bot's token. Copy it again from @BotFather."
 
@@ -94,18 +95,18 @@ class Telegram:
             receiver.take(replace(parts[0], text=text, files=tuple(dict.fromkeys(files))))
 
     def _said(self, message: Message, sender: str) -> Said:
-        """In a group, Telegram's privacy mode has already left out what is not meant for the bot."""
+        """A group's admin, or a bot without privacy mode, is also given what is not meant for it."""
         text = message.text or message.caption or ""
-        other_bot = re.match(rf"(?i)/\w+@(?!{self._name}\b)", text)
-        named = re.search(rf"(?i)@{self._name}\b", text)
+        named = re.search(rf"(?i)@{self._name}\b|^/\w+(?!\S)", text)
         replied = message.reply_to_message
-        to_a_person = replied and not replied.forum_topic_created and getattr(replied.from_user, "id", 0) != self._id
+        to_the_bot = replied and not replied.forum_topic_created and getattr(replied.from_user, "id", 0) == self._id
         text = re.sub(rf"(?i)^(/\w*)?@{self._name}\b", r"\1", text).strip()
         passed_on = bool(message.forward_origin or message.via_bot)
         files = tuple(_attachments(message, passed_on))
+        number = f"{self._id}/{message.chat.id}/{message.message_id}"  # Another bot's numbers begin afresh.
         return Said(
-            f"{message.chat.id}/{message.message_id}", sender, _place(message), "" if passed_on else text,
-            message.chat.type == "private", bool(text or files) and not other_bot and bool(named or not to_a_person),
+            number, sender, _place(message), "" if passed_on else text,
+            message.chat.type == "private", bool(text or files) and bool(named or to_the_bot),
             files, (text or "(It has no text.)") if passed_on else "",
         )  # fmt: skip
 
@@ -184,7 +185,9 @@ def _translated(refused: type[UsageError | Later] = Later) -> Iterator[None]:
         raise Later("Another program or a webhook takes this bot's messages. Stop that one.") from None
     except (errors.BadRequest, errors.Forbidden, errors.ChatMigrated) as error:
         raise Rejected(f"Telegram answered: {error.message}.") from None
-    except errors.TelegramError:
+    except errors.TelegramError as error:
+        if "Entity Too Large" in error.message:  # The library counts a 413 as a fault of the network.
+            raise Rejected("It is too large for Telegram.") from None
         raise Later("Telegram cannot be reached.") from None
 
 
@@ -228,9 +231,10 @@ def _rendered(blocks: Sequence[Block]) -> tuple[str, list[MessageEntity]]:
 
 def _without_mentions(spans: Sequence[Span]) -> list[Span]:
     """Telegram finds no @name in code."""
-    parts = (
-        (span, re.split(r"((?<![\w/])@\w+)", span.text) if span.style != "code" else [span.text]) for span in spans
-    )
+    parts = ((span, re.split(_LINKED, span.text) if span.style != "code" else [span.text]) for span in spans)
     return [
-        Span(part, "code" if at % 2 else span.style) for span, split in parts for at, part in enumerate(split) if part
+        Span(part, "code" if at % 2 and part[0] == "@" else span.style)
+        for span, split in parts
+        for at, part in enumerate(split)
+        if part
     ]
