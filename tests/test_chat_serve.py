@@ -282,6 +282,31 @@ def test_a_huge_answer_is_split_well_within_an_apps_deadline(text):
     assert time.process_time() - began < 3
 
 
+def test_stop_also_holds_back_a_message_that_has_not_reached_the_session(user, app):
+    model = user.model(echo)
+    serve = paired(user, app)
+    serve.stop()
+    for words in ("say-a", "/stop", "say-b"):
+        app.say(app.OWNER, words)
+    Serve(user)
+    app.sees("say-b.")
+    assert [prompts(request) for request in model.requests] == [["say-b"]]
+    assert "Dropped 1 message" in app.text()
+
+
+def test_a_slack_thread_that_began_while_the_bot_was_away_is_read_whole(user):
+    app, model = user.keep(Slack()), user.model(echo)
+    serve = paired(user, app)
+    app.say(app.OWNER, "say-a", where="group")
+    app.sees("Got say-a.", where="group")
+    serve.stop()
+    app.say(app.OWNER, "say-b", where="group")
+    app.say(app.OWNER, "say-c", where="group", mention=False)
+    app.history[-1]["thread_ts"] = app.history[-2]["ts"]
+    Serve(user)
+    eventually(lambda: ["say-b", "say-c"] in map(prompts, model.requests), 60)
+
+
 def test_slacks_own_slash_command_reaches_the_session(user):
     app, _ = user.keep(Slack()), user.model("Unused.")
     paired(user, app)

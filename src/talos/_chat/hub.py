@@ -10,7 +10,7 @@ from talos._chat import apps
 from talos._chat.outbox import Outbox
 from talos._chat.pairing import CODE_SECONDS, Pairing
 from talos._chat.seam import Place, Pressed, Said
-from talos._chat.state import Store, Watch
+from talos._chat.state import Conversation, Store, Watch
 from talos._chat.talking import WELCOME, Talking, is_urgent
 from talos._chat.watching import Watching
 from talos._gateways.gateways import Gateways
@@ -84,8 +84,10 @@ class Hub:
         if pairing.is_owner(item.sender):
             # In a group, a thread that the owner began with the bot needs no further mention.
             ours = bool(item.place.thread) and str(item.place) in state.conversations
-            if isinstance(item, Said) and not (item.private or item.addressed or ours):
-                return
+            if isinstance(item, Said):
+                if not (item.private or item.addressed or ours):
+                    return
+                state.conversations.setdefault(str(item.place), Conversation(item.place))  # For the very next message.
             state.inbox.append(item)
         elif isinstance(item, Said) and pairing.claims(item):
             pairing.pair(item)

@@ -2,12 +2,13 @@
 
 import asyncio
 import contextlib
+import itertools
 import os
 from collections.abc import AsyncIterator, Callable, Coroutine, Mapping
 from typing import Any
 
 from talos._base.errors import TalosError
-from talos._base.words import harmless
+from talos._base.words import count, harmless
 from talos._chat.cards import void
 from talos._chat.outbox import Outbox
 from talos._chat.receiving import receive
@@ -76,6 +77,8 @@ class Talking:
         elif typed == "/new":  # It must work even if the old session cannot be opened.
             self._go_to(talk, "")
         elif typed == _STOP:
+            if dropped := self._drop_earlier(said):
+                self._outbox.say(said.place, f"Dropped {count(dropped, 'message')} still on the way to the session.")
             if not await self._stop(talk, said):
                 self._outbox.say(said.place, "Nothing is running.")
         else:
@@ -94,6 +97,8 @@ class Talking:
 
     async def _words(self, talk: Conversation, link: Link, said: Said) -> None:
         prompt, heard = await receive(self._apps[said.place.app], self._gateways, said, (await link.opened()).cwd)
+        if said not in self._state.inbox:  # /stop came meanwhile, or the bot was unpaired.
+            return
         if heard:
             self._outbox.say(said.place, f"Heard: {heard}")
         waiting = self._watching.waiting(talk.session)
@@ -116,6 +121,13 @@ class Talking:
         self._outbox.add(said.place, _blocks_for(told, typed))
         if told.session is not None:
             self._go_to(talk, told.session)
+
+    def _drop_earlier(self, stop: Said) -> int:
+        """They would start a run just after the stop. A command, such as a change of mode, still holds."""
+        earlier = itertools.takewhile(lambda one: one is not stop, self._state.inbox)
+        words = [one for one in earlier if isinstance(one, Said) and one.place == stop.place and one.text[:1] != "/"]
+        self._state.inbox = [one for one in self._state.inbox if one not in words]
+        return len(words)
 
     async def _stop(self, talk: Conversation, said: Said) -> bool:
         ours = [session for session, watch in self._state.watches.items() if watch.place == said.place]

@@ -5,6 +5,7 @@ import contextlib
 import html
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -147,10 +148,11 @@ class _Reader:
 
     async def catch_up(self, patience: Patience) -> None:
         """Slack keeps no event for a bot that is away."""
-        places = self._receiver.places()
-        threads = sorted((one for one in places if one.thread), key=lambda one: self._receiver.mark(str(one)))
-        for place in (*dict.fromkeys(Place("slack", one.chat) for one in places), *threads[-_THREADS_LOOKED_UP:]):
-            await patience.until_done(lambda place=place: self._look_up(place))  # type: ignore[misc]
+        for chat in dict.fromkeys(one.chat for one in self._receiver.places()):
+            await patience.until_done(partial(self._look_up, Place("slack", chat)))
+        threads = [one for one in self._receiver.places() if one.thread]  # Now with those that were just found.
+        for thread in sorted(threads, key=lambda one: self._receiver.mark(str(one)))[-_THREADS_LOOKED_UP:]:
+            await patience.until_done(partial(self._look_up, thread))
         self._caught_up.set()
 
     async def _look_up(self, place: Place) -> None:
