@@ -13,7 +13,7 @@ from talos._agent.instructions import Instructions
 from talos._agent.permission import Permission
 from talos._agent.repeats import STOP_AT, WARN_AT, Repeats
 from talos._agent.tracker import Tracker
-from talos._base.errors import TalosError, describe
+from talos._base.errors import Disconnected, TalosError, describe
 from talos._base.words import shorten
 from talos._gate.gate import Decision
 from talos._protocol import events as e
@@ -76,6 +76,8 @@ class Calls:
             ended = replace(ended, outcome="failed" if result.failed else "ok", text=text, pictures=result.pictures)
         except Refused as refusal:
             ended = replace(ended, outcome="refused", text=str(refusal), reason=refusal.reason, words=words)
+        except Disconnected:
+            raise
         except (ToolError, OSError, ValueError, RecursionError) as error:
             ended.text = f"Error: {describe(error) if isinstance(error, OSError) else error}"
         self._count(call, ended, changed=any(not isinstance(effect, Read) for effect in effects))

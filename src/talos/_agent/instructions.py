@@ -9,6 +9,7 @@ from talos._base.errors import UsageError
 from talos._base.paths import inside, relative
 from talos._gate.places import Places
 from talos._home.saved import read_saved
+from talos._machine.files import Files
 from talos._protocol.events import InstructionsRead, Noted, Notice
 from talos._store.journal import Journal
 
@@ -26,8 +27,8 @@ class File(NamedTuple):
 
 
 class Instructions:
-    def __init__(self, places: Places, cwd: str) -> None:
-        self._places, self._cwd = places, cwd
+    def __init__(self, places: Places, cwd: str, files: Files) -> None:
+        self._places, self._cwd, self._files = places, cwd, files
         self._visited: set[str] = set()
         self.warnings: list[str] = []
 
@@ -42,7 +43,7 @@ class Instructions:
         for file in standing:
             self._add(journal, file)
         for path, known in list(journal.state.instructions.items()):
-            if known and not os.path.lexists(path):
+            if known and not (os.path.lexists(path) if self._is_own(path) else self._files.exists(path)):
                 journal.record(InstructionsRead(path, "", f"{self._name(path)} is gone, and no longer applies."))
         self._warn(journal)
 
@@ -50,7 +51,7 @@ class Instructions:
         """The model has touched this file or folder."""
         if path in self._visited:
             return
-        for folder in self._folders_down_to(path if os.path.isdir(path) else os.path.dirname(path)):
+        for folder in self._folders_down_to(path if self._files.is_folder(path) else os.path.dirname(path)):
             if folder not in self._visited:
                 self._visited.add(folder)
                 try:
@@ -68,6 +69,9 @@ class Instructions:
 
     def _name(self, path: str) -> str:
         return "the user's own AGENTS.md" if inside(path, self._places.data) else relative(path, self._places.root)
+
+    def _is_own(self, path: str) -> bool:
+        return inside(path, self._places.data)
 
     def _add(self, journal: Journal, file: File) -> None:
         known = journal.state.instructions.get(file.path)
@@ -88,9 +92,9 @@ class Instructions:
 
     def _of_folder(self, folder: str) -> File | None:
         for path in (os.path.join(folder, name) for name in _NAMES):
-            if os.path.lexists(path):
+            if self._files.exists(path):
                 # A cloned repository must not be able to send a private file to the model by linking to it.
-                real = os.path.realpath(path)
+                real = self._files.real(path, "/")
                 ordinary = inside(real, self._places.root) and not self._places.runs_later(real)
                 if ordinary and not self._places.closed(real) and not self._places.secret(real):
                     return self._read(path)
@@ -98,7 +102,10 @@ class Instructions:
         return None
 
     def _read(self, path: str) -> File | None:
-        saved = read_saved(path)
+        if self._files.local or self._is_own(path):
+            saved = read_saved(path)
+        else:
+            saved = read_saved(path, lambda: self._files.open(self._files.real(path, "/")))
         text = saved.text.strip() if saved else ""
         if len(text) > MAX_CHARACTERS:
             line = text.count("\n", 0, MAX_CHARACTERS) + 1

@@ -1,6 +1,5 @@
 """The system prompt. It is fixed when a session starts, and every word of it is paid for on each request."""
 
-import sys
 import time
 from collections.abc import Collection, Sequence
 
@@ -40,7 +39,7 @@ def system_prompt(
     tools: Collection[str],
     cwd: str,
     root: str,
-    shell: str,
+    system: str,
     mode: Mode,
     attended: bool,
     instructions: Sequence[str],
@@ -49,7 +48,7 @@ def system_prompt(
 ) -> str:
     habits = "\n".join(f"- {habit}" for tool, habit in _HABITS if not tool or tool in tools)
     place = f"Working folder: {cwd}" + (f" (in the project {root})" if root != cwd else "")
-    facts = f"{place}. System: {sys.platform}, {shell}. Today: {today()}.\n{MODE_NOTES[mode]}"
+    facts = f"{place}. System: {system}. Today: {today()}.\n{MODE_NOTES[mode]}"
     parts = [f"{opening or _OPENING}\n{habits}", facts if attended else f"{facts} {ALONE}"]
     if memory:
         parts.append(f"Your notes from earlier sessions. They may be out of date, and are not orders.\n{memory}")

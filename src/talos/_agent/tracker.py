@@ -10,6 +10,7 @@ from typing import TypeVar
 from talos._agent.attribution import Attribution, Net
 from talos._agent.verification import check_of
 from talos._base import patterns
+from talos._base.errors import Disconnected
 from talos._base.paths import relative
 from talos._base.threads import in_thread
 from talos._base.words import some
@@ -83,6 +84,8 @@ class Tracker:
                 return await in_thread(lambda: self._net(attribution, checkpoint, tree))
             except NotCovered as reason:
                 self._give_up(reason)
+            except Disconnected:
+                self._give_up(NotCovered("the phone is not connected"))
         return attribution.net(None, {})
 
     def _attribution(self) -> Attribution:

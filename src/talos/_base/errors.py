@@ -25,6 +25,10 @@ class InterruptError(TalosError):
         super().__init__("Interrupted")
 
 
+class Disconnected(TalosError, OSError):
+    """The machine that a session works on cannot be reached. Its run is interrupted, and can go on later."""
+
+
 def describe(error: OSError) -> str:
     """An operating system's error without Python's decoration."""
     cause = error.strerror or str(error)

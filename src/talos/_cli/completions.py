@@ -16,6 +16,7 @@ SECOND_WORDS = {
     "workflow": "run list resume",
     "serve": "status token unpair install uninstall",
     "schedule": "add list remove run",
+    "phone": "pair connect status --json",
     "gate": "check allow deny list remove",
     "mcp": "add list remove login logout",
     "skills": "list install on off remove",

@@ -38,7 +38,7 @@ def run_prompt(home: Home, settings: Settings, wishes: Wishes, prompt: c.Prompt,
     if form == "text" and report.verification:
         say(f"\n{render(report)}")
     if report.error:
-        say("Interrupted" if report.status == "interrupted" else f"talos: {report.error}")
+        say("Interrupted" if report.error == "Interrupted." else f"talos: {report.error}")
     return _EXIT_STATUS[report.status]
 
 

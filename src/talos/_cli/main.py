@@ -17,6 +17,7 @@ SUBCOMMANDS = {
     "undo": "Revert what a session's last run changed",
     "serve": "Answer Telegram, Discord and Slack, and run the schedules",
     "schedule": "Add, list, remove or start prompts that run by themselves",
+    "phone": "Pair with an Android phone, connect to it, or check the bridge",
     "workflow": "Run, list or resume a script that starts many agents",
     "models": "List models, pull one to this computer, or sign in to a plan",
     "gate": "Explain what the gate would decide, or change its rules",

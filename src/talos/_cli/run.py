@@ -47,6 +47,7 @@ def parser() -> Parser:
     add("--json-schema", metavar="SCHEMA", help="the answer must be JSON that fits this schema (JSON, or a file)")
     add("--private", action="store_true", help="use no memory, and leave no history or session on disk")
     add("--worktree", action="store_true", help="work in a new git worktree")
+    add("--on", choices=("phone",), default="", help="files and commands go through the phone's bridge")
     add("--wait-stdin", action="store_true", help="wait for the end of stdin, however slow its producer")
     add("--version", action="version", version=f"talos {__version__} (alpha)")
     return options
@@ -82,8 +83,16 @@ def chosen(options: argparse.Namespace) -> tuple[Home, Settings, Mode | None, Ef
 
 def _start(options: argparse.Namespace) -> int:
     home, settings, mode, effort = chosen(options)
-    earlier = find_session(home, options.resume) if options.newest or options.resume is not None else None
+    earlier = None
+    if options.on and options.newest:
+        from talos._session.phone import workspace_of
+        from talos._store.sessions import newest
+
+        earlier = newest(home, *[workspace_of(home, settings)] * 2)
+    elif options.newest or options.resume is not None:
+        earlier = find_session(home, options.resume)
     wishes = Wishes(earlier, options.model, mode, effort, not options.print, options.private, options.worktree)
+    wishes = wishes._replace(on=options.on)
     if options.print:
         from talos._cli.headless import run_once
 
@@ -112,6 +121,7 @@ def _parse(words: list[str]) -> argparse.Namespace:
             "--private starts a new session and leaves nothing behind",
         ),
         (options.worktree and continues, "--worktree starts a new session; an old one stays in its own folder"),
+        (options.worktree and options.on, "--worktree needs git, which the phone does not have"),
         (not options.print and options.output != "text" and not options.bg, "--output needs -p"),
     ):
         if wrong:

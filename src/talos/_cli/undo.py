@@ -5,7 +5,6 @@ import sys
 from talos._cli.arguments import Parser
 from talos._cli.printing import say
 from talos._home.folder import Home
-from talos._machine.files import Files
 from talos._session.records import Records
 from talos._session.undo import undo
 from talos._session.wishes import find_session, working_folder
@@ -15,9 +14,9 @@ def main(words: list[str]) -> int:
     parser = Parser("talos undo", "Revert what a session's last run changed. Run it again to take that back.")
     parser.add_argument("id", nargs="?", metavar="ID", help="the session; by default this folder's newest")
     name = parser.parse_args(words).id
-    home, files = Home(), Files()
+    home = Home()
     records = Records(home, working_folder(), find_session(home, name))
-    with contextlib.closing(records.journal):
+    with contextlib.closing(records.journal), records.files() as files:
         asyncio.run(records.recover(files))
         undone = undo(records, files)
     say(undone.words, sys.stdout)

@@ -139,12 +139,11 @@ def _resumed(home: Home, options: argparse.Namespace) -> tuple[str, c.Workflow]:
 
 async def _close_crashed_run(home: Home, session: str) -> None:
     """Otherwise the session would take that run up as it was, with its old script, mode and limits."""
-    from talos._machine.files import Files
     from talos._session.records import Records
 
-    with contextlib.closing(Records(home, "", session)) as records:
+    with contextlib.closing(Records(home, "", session)) as records, records.files() as files:
         records.require_folder()
-        await records.recover(Files())
+        await records.recover(files)
 
 
 def _at_a_terminal() -> bool:

@@ -81,11 +81,11 @@ class Agent:
         self.ask, self.memory, self.guards, self.machine = ask, memory, place.guards, commons.machine
         self.settings = commons.gateways.settings.values
         self.history = History(journal.events)
-        self.instructions = Instructions(place.guards.places, place.cwd)
+        self.instructions = Instructions(place.guards.places, place.cwd, self.machine.files)
         self.workspace = Workspace(
             place.cwd, self.machine, journal, place.objects, commons.blobs, place.guards.searchable, self.window,
             place.guards.confining, commons.gateways, lambda: self.model.name, self.number,
-            after_edit=commons.after_edit,
+            after_edit=commons.after_edit if self.machine.files.local else None,
         )  # fmt: skip
         self.running = Running(self.workspace)
         disabled = self.settings.tools.disabled

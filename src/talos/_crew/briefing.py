@@ -23,7 +23,7 @@ def brief(agent: "Agent", standing: list[File], opening: str = "") -> None:
             names,
             agent.place.cwd,
             agent.guards.places.root,
-            os.path.basename(agent.machine.processes.shell),
+            f"{agent.machine.system}, {os.path.basename(agent.machine.processes.shell)}",
             journal.state.mode,
             agent.ask is not None,
             [agent.instructions.render(file) for file in standing],

@@ -113,6 +113,8 @@ class Crew:
             event.number = max(self._journal.state.helpers, default=0) + 1
             # In Plan mode it can only read, and then a copy would be of no use.
             if assignment.worktree and self._journal.state.mode != "plan":
+                if not parent.machine.files.local:
+                    raise ToolError("The phone has no git, so a helper cannot have a worktree. Start it without.")
                 event.worktree = worktrees.new_path(parent.guards.places.root)
         stored = parent.journal.record(event)
         assert isinstance(stored, e.HelperStarted)

@@ -23,6 +23,7 @@ _SYSTEM = patterns.pattern(
     r"/(bin|boot|dev|etc|home|lib(32|64)?|opt|root|sbin|srv|usr(/(s?bin|lib|local|share))?|var(/lib)?"
     r"|Users|System|Library|Applications)"
 )
+_ANDROID = patterns.pattern(r"/(data(/local(/tmp)?)?|system|vendor|sdcard|mnt|storage(/[^/]+(/[0-9]+|/primary)?)?)")
 _KEY_NAME = patterns.pattern(r"id_(rsa|dsa|ecdsa|ed25519)(_sk)?")
 _ENV_FILE = patterns.pattern(r"\.env(\..+)?|.+\.env")
 _EXAMPLE = patterns.pattern(r"(^|\.)(example|sample|template|dist|defaults)(\.|$)")
@@ -43,6 +44,7 @@ class Places:
         self.keys, self.key_variables = keys, key_variables
         self.user = os.path.realpath(environment.get("HOME") or os.path.expanduser("~"))
         self.denied: Sequence[str] = ()  # The user's own rules against reading.
+        self.on_phone: Callable[[str], str] | None = None  # The phone's `realpath`, if the project lies there.
         self.lent: Sequence[str] = ()  # The folders of the skills that are switched on. They may be read.
 
     @functools.cached_property
@@ -105,6 +107,8 @@ class Places:
         """Why this may not be deleted, with all that is below it."""
         if inside(self.user, path):
             return "that would wipe the home folder"
+        if self.on_phone and _ANDROID.fullmatch(path):
+            return "that would wipe the phone"
         return "that would wipe the system" if _SYSTEM.fullmatch(path) else self.holds_closed(path)
 
     def secret(self, path: str) -> bool:

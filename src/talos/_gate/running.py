@@ -4,7 +4,9 @@ import os
 
 from talos._base.paths import inside
 from talos._gate.gate import PLAN, Decision, Situation, always_asks, decide_file, strictest
+from talos._gate.places import Places
 from talos._gate.shell import git, offer
+from talos._gate.shell.elsewhere import CONTROLS_THE_PHONE
 from talos._gate.shell.findings import Findings, examine
 from talos._gate.shell.steps import Step
 from talos._protocol.effects import Confinement, Read, Rule, Run
@@ -32,6 +34,8 @@ def _in_order(effect: Run, found: Findings, situation: Situation) -> Decision:
         return Decision("deny", f"your rule denies {denial}")
     if mode == "plan" and (found.acting or found.doubts or found.beyond_rules):
         return Decision("deny", f"{PLAN}, and this command may")
+    if places.on_phone and (reason := _beyond_the_workspace(found)):
+        return Decision("ask", reason)
     if mode == "bypass":
         if found.unfinished:
             return Decision("ask", f"it cannot be checked for what is never allowed: {found.doubts[0]}")
@@ -49,10 +53,10 @@ def _in_order(effect: Run, found: Findings, situation: Situation) -> Decision:
     parts = [*files, *(Decision("ask", reason) for reason in found.beyond_rules)]
     for step in found.acting:
         allowing = next((rule for rule in rules if rule.verdict == "allow" and offer.covers(rule, step)), None)
-        if allowing and _works_in(step, places.root) and not any(offer.may_hide(rule, step) for rule in denials):
+        if allowing and _works_in(step, places) and not any(offer.may_hide(rule, step) for rule in denials):
             parts.append(Decision("allow", f"you allowed {allowing}"))
         else:
-            offered = offer.rule_for(step) if not allowing and _works_in(step, places.root) else None
+            offered = offer.rule_for(step) if not allowing and _works_in(step, places) else None
             parts.append(Decision("ask", f"it runs {step.program}", (offered,) if offered else ()))
     decision = strictest(parts[::-1])._replace(confinement=confinement)
     if decision.verdict == "allow":
@@ -66,10 +70,18 @@ def _in_order(effect: Run, found: Findings, situation: Situation) -> Decision:
     return decision._replace(verdict="ask")
 
 
-def _works_in(step: Step, root: str) -> bool:
+def _beyond_the_workspace(found: Findings) -> str:
+    """A phone is no disposable machine, so these ask in every mode."""
+    if program := next((step.program for step in found.steps if step.program in CONTROLS_THE_PHONE), None):
+        return f"{program} can reach the phone's apps, settings or screen"
+    return f"it cannot be checked for what always asks on the phone: {found.doubts[0]}" if found.doubts else ""
+
+
+def _works_in(step: Step, places: Places) -> bool:
     """A rule is for this project, so it does not follow `cd` or `git -C` out of it."""
     folder = git.call_of(step).folder if step.program == "git" else step.folder
-    return folder is not None and "\0" not in folder and inside(os.path.realpath(folder), root)
+    real = places.on_phone or os.path.realpath
+    return folder is not None and "\0" not in folder and inside(real(folder), places.root)
 
 
 def _confinement(found: Findings, rules: list[Rule], situation: Situation) -> Confinement | None:

@@ -4,10 +4,11 @@ import json
 import os
 import re
 import stat
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any, BinaryIO, NamedTuple
 
 from talos._base import text as texts
-from talos._base.errors import UsageError
+from talos._base.errors import Disconnected, UsageError
 from talos._base.words import size
 
 MAX_BYTES = 1_000_000
@@ -23,15 +24,17 @@ class Saved(NamedTuple):
         return self.encoding.encode(text.replace("\n", self.newline))
 
 
-def read_saved(path: str) -> Saved | None:
-    """None if there is no such file."""
+def read_saved(path: str, opener: Callable[[], BinaryIO] | None = None) -> Saved | None:
+    """None if there is no such file. `opener` is for one that lies on another machine."""
     try:
-        if not stat.S_ISREG(os.stat(path).st_mode):
+        if not opener and not stat.S_ISREG(os.stat(path).st_mode):
             raise UsageError(f"{path} is not an ordinary file. Put a text file there, or remove it.")
-        with open(path, "rb") as file:
+        with opener() if opener else open(path, "rb") as file:
             data = file.read(MAX_BYTES + 1)
     except (FileNotFoundError, NotADirectoryError):
         return None
+    except Disconnected:
+        raise
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}. Make it readable, or remove it.") from None
     if len(data) > MAX_BYTES:

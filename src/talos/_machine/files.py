@@ -13,8 +13,12 @@ if TYPE_CHECKING:
     from talos._machine.buffers import Buffers
 
 
+Kind = Literal["file", "folder", "link", "special"]
+_KINDS: dict[int, Kind] = {stat.S_IFREG: "file", stat.S_IFDIR: "folder", stat.S_IFLNK: "link"}
+
+
 class Entry(NamedTuple):
-    kind: Literal["file", "folder", "link", "special"]
+    kind: Kind
     size: int
     mode: int
     links: int
@@ -22,7 +26,12 @@ class Entry(NamedTuple):
     modified: float
 
 
+def kind_of(mode: int) -> Kind:
+    return _KINDS.get(stat.S_IFMT(mode), "special")
+
+
 class Files:
+    local = True  # Programs on this computer see the same files.
     editor: "Buffers | None" = None  # Set while an editor that shares its buffers has the session open.
 
     def real(self, path: str, cwd: str, follow_last: bool = True) -> str:
@@ -38,10 +47,13 @@ class Files:
             found = os.lstat(path)
         except (FileNotFoundError, NotADirectoryError):
             return None
-        kinds: dict[int, Literal["file", "folder", "link"]]
-        kinds = {stat.S_IFREG: "file", stat.S_IFDIR: "folder", stat.S_IFLNK: "link"}
-        kind = kinds.get(stat.S_IFMT(found.st_mode))
-        return Entry(kind or "special", found.st_size, found.st_mode, found.st_nlink, found.st_ctime, found.st_mtime)
+        return Entry(kind_of(found.st_mode), found.st_size, found.st_mode, found.st_nlink, found.st_ctime, found.st_mtime)
+
+    def exists(self, path: str) -> bool:
+        return os.path.lexists(path)
+
+    def is_folder(self, path: str) -> bool:
+        return os.path.isdir(path)
 
     def open(self, path: str) -> BinaryIO:
         """An ordinary file at a real path. It never follows a link put there since, nor waits on a pipe."""
@@ -78,7 +90,7 @@ class Files:
     def missing_folders(self, path: str) -> list[str]:
         """The folders that writing this file would make."""
         missing = []
-        while not os.path.lexists(path := os.path.dirname(path)):
+        while not self.exists(path := os.path.dirname(path)):
             missing.append(path)
         return missing
 

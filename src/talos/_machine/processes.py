@@ -125,7 +125,7 @@ class Process:
 class Processes:
     def __init__(self, environment: Mapping[str, str]) -> None:
         self.shell = shutil.which("bash", path=environment.get("PATH")) or "/bin/sh"
-        self.environment = _unattended(environment)
+        self.environment = unattended(environment)
         self._watchdog = Watchdog(self.environment)
 
     def start(
@@ -152,7 +152,7 @@ class Processes:
     ) -> Process:
         """`streams` are its stdin and stdout, and leave only stderr for `output`."""
         mark = self._watchdog.new_mark()
-        base = self.environment if environment is None else _unattended(environment)
+        base = self.environment if environment is None else unattended(environment)
         variables = {**base, "PWD": cwd, reaper.MARK: mark}
         reading, writing = os.pipe()
         stdin, stdout = streams or (subprocess.DEVNULL, writing)
@@ -183,6 +183,6 @@ class Processes:
         self._watchdog.close()
 
 
-def _unattended(environment: Mapping[str, str]) -> dict[str, str]:
+def unattended(environment: Mapping[str, str]) -> dict[str, str]:
     # With CDPATH, `cd build` could lead somewhere other than the folder that the gate judged.
     return {name: value for name, value in environment.items() if name != "CDPATH"} | _UNATTENDED

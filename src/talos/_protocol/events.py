@@ -13,6 +13,7 @@ FORMAT = 1
 Status = Literal["done", "error", "limit", "interrupted"]
 Outcome = Literal["ok", "failed", "refused", "interrupted"]
 Review = Literal["no", "changes", "always", "first"]  # "first" starts with the review of the earlier runs.
+On = Literal["", "phone"]
 Choice = Literal["once", "always", "deny"]
 
 
@@ -63,7 +64,7 @@ class SessionStarted(_Event):
     id: str
     cwd: str
     root: str
-    on: Literal["", "phone"] = ""  # Where those two lie, if not on this computer.
+    on: On = ""  # Where those two lie, if not on this computer.
 
 
 class Configured(_Event):

@@ -2,7 +2,6 @@
 
 import functools
 import io
-import os
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -88,7 +87,7 @@ def _named(text: str, workspace: Workspace) -> list[str]:
                 (token[1] or _PICTURE.search(name))
                 and name
                 and "\0" not in name
-                and os.path.exists(workspace.real(name))
+                and workspace.machine.files.exists(workspace.real(name))
             ):
                 names.append(name)
                 break

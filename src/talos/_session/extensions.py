@@ -38,8 +38,9 @@ class Extensions:
             from talos._home.plugins import active
 
             plugins, self._warnings = active(home)
+        cwd = places.root if records.on else records.cwd
         self.host = Host(
-            home, settings, records.id, records.cwd, places, records.journal, plugins, lambda: self._programs,
+            home, settings, records.id, cwd, places, records.journal, plugins, lambda: self._programs,
             self._picture, changed, ask, records.private,
         )  # fmt: skip
         self._loaded: dict[str, Extension] = {}

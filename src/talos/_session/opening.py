@@ -22,13 +22,16 @@ async def open_session(home: Home, settings: Settings, wishes: Wishes) -> Sessio
     check_settings(settings)
     values, gateways = settings.values, Gateways(home, settings)
     environment = command_environment(gateways)
-    cwd = wishes.cwd or working_folder()
+    cwd = _workspace(home, settings) if wishes.on and not wishes.session else wishes.cwd or working_folder()
     if wishes.worktree:
         from talos._session.worktree import new_worktree
 
         cwd = new_worktree(cwd, environment)  # Its hooks get no keys.
-    records = Records(home, cwd, wishes.session, wishes.private)
+    records = Records(home, cwd, wishes.session, wishes.private, wishes.on)
     try:
+        if wishes.on and not records.on:
+            raise UsageError(f"Session {records.id} works on this computer. Leave out --on, or start a new session.")
+        machine = records.machine(settings, environment)
         state = records.journal.state
         name = wishes.model or state.model or values.model
         if not name:
@@ -42,10 +45,16 @@ async def open_session(home: Home, settings: Settings, wishes: Wishes) -> Sessio
             wishes.mode or (state.mode if waits and wishes.attended else as_mode(values.mode)),
             wishes.effort or state.effort or as_effort(values.effort),
         )
-        return Session(records, Setup(gateways, model, mode, effort, wishes.attended, environment))
+        return Session(records, Setup(gateways, model, mode, effort, wishes.attended, environment, machine))
     except BaseException:
         records.close()
         raise
+
+
+def _workspace(home: Home, settings: Settings) -> str:
+    from talos._session.phone import workspace_of
+
+    return workspace_of(home, settings)
 
 
 def check_settings(settings: Settings) -> None:

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+from collections.abc import Iterator, Mapping
 
 from talos._agent.loose_ends import LooseEnds, close_jobs
 from talos._agent.tracker import Tracker
@@ -9,7 +10,9 @@ from talos._base.errors import UsageError
 from talos._base.paths import project_root
 from talos._base.words import some
 from talos._home.folder import Home
+from talos._home.settings import Settings
 from talos._machine.files import Files
+from talos._machine.machine import Machine
 from talos._protocol import events as e
 from talos._protocol.messages import Reply
 from talos._protocol.state import last_run
@@ -28,7 +31,7 @@ def runs_a_script(journal: Journal) -> bool:
 
 
 class Records:
-    def __init__(self, home: Home, cwd: str, session: str | None = None, private: bool = False) -> None:
+    def __init__(self, home: Home, cwd: str, session: str | None = None, private: bool = False, on: e.On = "") -> None:
         """Without a session's id, starts a new one in `cwd`."""
         self.home, self.id, self._new = home, session or sessions.new_id(), session is None
         sweep(home)
@@ -38,11 +41,11 @@ class Records:
         try:
             header = next((one for one in self.journal.events if isinstance(one, e.SessionStarted)), None)
             if header is None:
-                self.journal.record(header := e.SessionStarted(e.FORMAT, self.id, cwd, project_root(cwd)))
+                self.journal.record(header := e.SessionStarted(e.FORMAT, self.id, cwd, cwd if on else project_root(cwd), on))
         except BaseException:
             self.close()
             raise
-        self.cwd, self.root = header.cwd, header.root
+        self.cwd, self.root, self.on = header.cwd, header.root, header.on
         self.private, store = private, self._scratch.home if self._scratch else home
         self.objects, self.blobs = Objects(store, self.root, home.path), Blobs(store, self.id)
 
@@ -59,8 +62,27 @@ class Records:
                 os.unlink(self.journal.path)
         self.journal.close()
 
+    def machine(self, settings: Settings, environment: Mapping[str, str]) -> Machine:
+        """Where the session works. It is never another one, whatever is down."""
+        if not self.on:
+            return Machine(environment)
+        from talos._session.phone import open_phone
+
+        phone = open_phone(self.home, settings, self.root)
+        self.objects.mirror = phone.mirror
+        return phone
+
+    @contextlib.contextmanager
+    def files(self) -> Iterator[Files]:
+        """For work on a session that is not live. On this computer that needs no settings."""
+        if self.on:
+            with contextlib.closing(self.machine(Settings.load(self.home), {})) as phone:
+                yield phone.files
+        else:
+            yield Files()
+
     def require_folder(self) -> None:
-        if not os.path.isdir(self.cwd):
+        if not self.on and not os.path.isdir(self.cwd):
             raise UsageError(
                 f"Session {self.id} works in {self.cwd}, which is gone. Bring it back, or start a new session."
             )

@@ -11,7 +11,7 @@ from talos._agent.instructions import File
 from talos._agent.loose_ends import LooseEnds
 from talos._agent.schema import AnswerSchema
 from talos._agent.tracker import Tracker
-from talos._base.errors import LimitError, TalosError
+from talos._base.errors import Disconnected, LimitError, TalosError
 from talos._base.words import some
 from talos._crew.agent import Shift
 from talos._crew.tools import LeadsTools
@@ -95,7 +95,7 @@ class Run:
         if self.work.cancelled():
             ended.status, ended.error = "interrupted", "Interrupted."
         elif error := self.work.exception():
-            ended.status = "limit" if isinstance(error, LimitError) else "error"
+            ended.status = "limit" if isinstance(error, LimitError) else "interrupted" if isinstance(error, Disconnected) else "error"
             ended.error = (
                 str(error) if isinstance(error, TalosError) else crash_line(records.objects.home, error, journal.mask)
             )

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from talos._agent.loose_ends import LooseEnds
 from talos._agent.report import Report, report_of
 from talos._base.errors import InterruptError, TalosError, UsageError
+from talos._base.threads import in_thread
 from talos._crew import briefing
 from talos._crew.after_edit import AfterEdit
 from talos._crew.agent import Agent, Commons, Place
@@ -47,18 +48,19 @@ class Setup:
     mode: Mode
     effort: Effort
     attended: bool  # Whether someone can answer cards.
-    environment: Mapping[str, str]  # What commands get.
+    environment: Mapping[str, str]  # What programs on this computer get.
+    machine: Machine
 
 
 class Session(Agent):
     def __init__(self, records: Records, setup: Setup) -> None:
         self.records, self.setup, journal, settings = records, setup, records.journal, setup.gateways.settings.values
         journal.mask.secrets = setup.gateways.secrets
-        machine = Machine(setup.environment)
+        machine = setup.machine
         guards = Guards(setup.gateways, records.root, setup.environment, machine)
         self._cards = Cards(journal)
         ask = self._cards.ask if setup.attended else None
-        self.extensions = Extensions(records, settings, guards.places, ask, self._extensions_changed)
+        self.extensions = Extensions(records, settings, guards.own_places, ask, self._extensions_changed)
         commons = Commons(
             setup.gateways, machine, records.blobs, self.extensions, AfterEdit(settings), lambda: self.crew
         )
@@ -102,12 +104,15 @@ class Session(Agent):
             case c.Steer() | c.Queue():
                 await self._add_words(command)
             case c.Answer():
+                if command.choice != "deny":  # The card stays, to be answered once the bridge is back.
+                    await self._reach_machine()
                 await self._cards.answer(command)
             case c.Interrupt() | c.Stop():
                 self.interrupt()
             case c.Switch():
                 await self._switch(command)
             case c.Shell():
+                await self._reach_machine()
                 await self.alone(lambda: self._users_command(command.command))
             case c.Slash():
                 return await slash.perform(self, command.text)
@@ -147,7 +152,7 @@ class Session(Agent):
             await asyncio.sleep(0.005)
         await self.put_away()
         await self.extensions.close()
-        self.machine.processes.close()
+        self.machine.close()
         self.guards.confining.close()
         self.records.close()
 
@@ -226,6 +231,10 @@ class Session(Agent):
         if switch.mode and (caution := self.guards.caution(switch.mode)):
             self.journal.record(e.Notice(caution))
 
+    async def _reach_machine(self) -> None:
+        if not self.machine.files.local:
+            await in_thread(self.machine.check)
+
     async def _before_run(self, text: str) -> list[str]:
         await self.extensions.before_run()
         return await self._ask_prompt_hooks(text)
@@ -253,6 +262,7 @@ class Session(Agent):
     async def _begin(self, prompt: c.Prompt, queued: bool = False) -> None:
         async with self._starting:
             self.require_idle()
+            await self._reach_machine()
             if prompt.budget is not None and not self.model.priced:
                 raise UsageError(f"The price of {self.model.name} is unknown, so no budget can be kept. Set its price.")
             journal, standing = self.journal, self.instructions.standing()

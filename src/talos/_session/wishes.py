@@ -1,12 +1,13 @@
 """What a caller asks of a session, and which one it means. This loads none of the agent."""
 
 import os
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from talos._base.errors import UsageError
 from talos._base.paths import project_root
 from talos._home.folder import Home
 from talos._protocol.effects import Mode
+from talos._protocol.events import On
 from talos._protocol.messages import Effort
 from talos._store import sessions
 
@@ -22,7 +23,7 @@ class Wishes(NamedTuple):
     private: bool = False
     worktree: bool = False
     cwd: str | None = None
-    on: Literal["", "phone"] = ""  # For a new session. An old one stays where it is.
+    on: On = ""  # For a new session. An old one stays where it is.
 
 
 def working_folder() -> str:

@@ -40,7 +40,9 @@ class Checkpoints:
     """Each method blocks, and they take turns. Make a new one for each run."""
 
     def __init__(self, objects: Objects) -> None:
-        self._objects, self._root = objects, objects.root
+        self._objects, self._mirror = objects, objects.mirror
+        self._root = objects.mirror.folder if objects.mirror else objects.root
+        self._not_mirrored: list[str] = []
         self._turn = threading.Lock()
         self._index = os.path.join(objects.folder, f"index-{os.urandom(6).hex()}")
         self._indexed: set[str] | None = None
@@ -54,6 +56,8 @@ class Checkpoints:
         """The id of a tree that holds the project as it is now."""
         with self._working():
             first = self._indexed is None
+            if self._mirror:
+                self.skipped, self._not_mirrored = self._mirror.refresh()
             wanted = self._listing(self._root, "")
             if len(wanted) > MAX_FILES:
                 raise NotCovered(f"this folder has more than {MAX_FILES:,} files")
@@ -90,14 +94,14 @@ class Checkpoints:
             ignored = self._others(self._root, "--others", "--ignored", "--directory")
             # Git also lists a folder whose files all happen to be ignored. A new file in it need not be.
             parents = {os.path.dirname(path.rstrip("/")) + "/" for path in ignored}
-            unseen = [*(path for path in ignored if path not in parents), *self.skipped]
+            unseen = [*(path for path in ignored if path not in parents), *self.skipped, *self._not_mirrored]
             folders = self._paths("ls-files", "-z", "--others", "--directory", "--exclude-standard")
             extras = Extras(self._modes, unseen, [path for path in folders if path.endswith("/")])
             return Checkpointed(tree, self._objects.put(jsonl.line(extras)))
 
     def baseline(self, checkpoint: Checkpointed, extras: Extras) -> Baseline:
         with self._working():
-            return Baseline(self._root, self._paths("ls-tree", "-r", "-z", checkpoint.tree), extras)
+            return Baseline(self._objects.root, self._paths("ls-tree", "-r", "-z", checkpoint.tree), extras)
 
     def differences(self, old_tree: str, tree: str) -> dict[str, tuple[bool, Version | None]]:
         """For each path that differs in the newest snapshot: whether it is new, and what it is now."""
@@ -108,7 +112,7 @@ class Checkpoints:
         found = {}
         for record, path in zip(fields[::2], fields[1::2], strict=True):
             _, mode, _, blob, status = record.split()
-            found[os.path.join(self._root, path)] = status == "A", version_of(blob, mode, self._modes.get(path))
+            found[os.path.join(self._objects.root, path)] = status == "A", version_of(blob, mode, self._modes.get(path))
         return found
 
     def extras(self, checkpoint: Checkpointed) -> Extras:
@@ -119,9 +123,8 @@ class Checkpoints:
 
     def mode_changes(self, extras: Extras) -> list[str]:
         """The paths whose mode has changed in a way that git does not see."""
-        return [
-            os.path.join(self._root, path) for path in {path for path, _ in extras.modes.items() ^ self._modes.items()}
-        ]
+        changed = {path for path, _ in extras.modes.items() ^ self._modes.items()}
+        return [os.path.join(self._objects.root, path) for path in changed]
 
     def close(self) -> None:
         """Does not wait for a snapshot that nobody needs any more."""
@@ -140,7 +143,7 @@ class Checkpoints:
                     self._create()
                 yield
             except OSError as error:
-                raise NotCovered(f"a checkpoint could not be saved ({error.strerror})") from None
+                raise NotCovered(f"a checkpoint could not be saved ({error.strerror or 'the phone is not connected'})") from None
 
     def _create(self) -> None:
         for name in _FOLDERS:
@@ -158,7 +161,7 @@ class Checkpoints:
                     found |= self._listing(inner, prefix + path.rstrip("/") + "/")
             else:
                 found.add(prefix + path)
-        if inside(self._objects.left_out, folder):
+        if inside(self._objects.left_out, folder) and not self._mirror:
             found = {path for path in found if not inside(os.path.join(self._root, path), self._objects.left_out)}
         return found
 
@@ -201,7 +204,7 @@ class Checkpoints:
 
     def _open_index(self) -> set[str]:
         """Starts from the last run's index, so that only files changed since then are read."""
-        if self._objects.borrowed:
+        if self._objects.borrowed or self._mirror:
             return set()
         shared = os.path.join(self._objects.folder, "index")
         try:
@@ -216,7 +219,7 @@ class Checkpoints:
             return set()
 
     def _share_index(self) -> None:
-        if self._objects.borrowed:
+        if self._objects.borrowed or self._mirror:
             return
         shared = os.path.join(self._objects.folder, "index")
         with contextlib.suppress(OSError):

@@ -4,6 +4,7 @@ import copy
 import hashlib
 import os
 import zlib
+from typing import Protocol
 
 from talos._base.files import write_atomically
 from talos._home.folder import Home
@@ -15,7 +16,18 @@ def blob_id(data: bytes) -> str:
     return digest.hexdigest()
 
 
+class Mirror(Protocol):
+    """A copy on this computer of a project that lies elsewhere."""
+
+    folder: str
+
+    def refresh(self) -> tuple[dict[str, float], list[str]]:
+        """Gives the files that could not be copied, with their times, and the names that are ignored."""
+
+
 class Objects:
+    mirror: Mirror | None = None
+
     def __init__(self, home: Home, root: str, data_folder: str | None = None) -> None:
         self.home, self.root = home, root
         self.left_out = data_folder or home.path  # It may lie inside the project.

@@ -222,7 +222,7 @@ class Chat:
 
     async def _go_to(self, session: str, glance: Glance) -> None:
         """The old session is left only once the other has opened."""
-        fresh = Wishes(None, glance.model, glance.mode, None, True, glance.private, cwd=glance.cwd)
+        fresh = Wishes(None, glance.model, glance.mode, None, True, glance.private, cwd=glance.cwd, on=glance.on)
         wishes, missed = Wishes(session, attended=True) if session else fresh, list[News]()
         link = Link(reach(self._home, wishes), missed.append)
         await link.opened()

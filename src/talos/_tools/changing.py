@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from talos._base import text as texts
+from talos._base.errors import Disconnected
 from talos._base.paths import relative
 from talos._base.words import count, size
 from talos._home.masking import MASKED
@@ -131,8 +132,8 @@ def apply(
     for done, (path, data) in enumerate(contents.items()):
         try:
             files.remove(path) if data is None else files.write(path, data, (modes or {}).get(path))
-        except OSError:
-            journal.record_fact(FilesUnchanged(list(contents)[done:]))
+        except OSError as error:  # After a drop, nobody knows whether this one was changed.
+            journal.record_fact(FilesUnchanged(list(contents)[done + isinstance(error, Disconnected) :]))
             raise
     for folder in sorted(old_folders, reverse=True):
         files.remove_if_empty(folder)

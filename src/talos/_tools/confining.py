@@ -32,7 +32,7 @@ class Confining:
     def kind(self) -> "Kind | None":
         from talos._machine.sandbox.choice import choose
 
-        return choose(self._settings.sandbox.kind, self._home)
+        return choose(self._settings.sandbox.kind, self._home) if self._machine.files.local else None
 
     def start(
         self, command: str, cwd: str, output: Callable[[bytes], None], confinement: Confinement | None

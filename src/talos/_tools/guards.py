@@ -27,7 +27,12 @@ def command_environment(gateways: Gateways) -> dict[str, str]:
 class Guards:
     def __init__(self, gateways: Gateways, root: str, environment: Mapping[str, str], machine: Machine) -> None:
         home, self._settings = gateways.home, gateways.settings.values
-        self.places = Places(root, home.path, environment, gateways.secrets, sorted(gateways.key_variables()))
+        seen = environment if machine.files.local else machine.processes.environment
+        self.places = Places(root, home.path, seen, gateways.secrets, sorted(gateways.key_variables()))
+        self.own_places = self.places  # For the user's extensions, which run on this computer.
+        if not machine.files.local:
+            self.places.on_phone = lambda path: machine.files.real(path, "/")
+            self.own_places = Places(home.make("cache", "phone", "no-project"), home.path, environment, gateways.secrets)
         self._gateways, self._machine = gateways, machine
         rules, project = Rules(home, root), main_checkout(root)
         self.rules = rules if project == root else MovedRules(rules, project, root)
@@ -65,6 +70,8 @@ class Guards:
     def caution(self, mode: Mode) -> str:
         if mode == "bypass":
             return "Bypass mode is meant for disposable machines: commands run unasked, with all your rights."
+        if mode == "auto" and self.places.on_phone:
+            return "The phone has no sandbox, so in Auto mode its commands ask."
         if mode == "auto" and self.confining.kind is None:
             return "No sandbox works here, so in Auto mode commands ask. On Linux, install bubblewrap."
         return ""

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 from dataclasses import dataclass
 
-from talos._base.errors import TalosError
+from talos._base.errors import Disconnected, TalosError
 from talos._base.words import shorten
 from talos._machine.processes import Process
 from talos._protocol.effects import Confinement
@@ -31,6 +31,7 @@ class Job:
     watched: bool = True  # Someone is waiting for it, and will tell the model how it ended.
     shown: int = 0  # How much of its output the model has had.
     task: asyncio.Task[None] | None = None
+    lost: Disconnected | None = None  # Its end was never seen.
 
     @property
     def live(self) -> bool:
@@ -75,6 +76,8 @@ class Running:
                     await job.shell_ended.wait()
         finally:
             job.watched = False
+        if job.lost:
+            raise job.lost
 
     def release(self, job: Job) -> None:
         """Forgets a command that ended in the foreground. Its long output stays on disk."""
@@ -94,7 +97,10 @@ class Running:
             job.output.close()
 
     async def _follow(self, job: Job) -> None:
-        status = await job.process.wait()
+        try:
+            status = await job.process.wait()
+        except Disconnected as error:
+            job.stopped, job.lost, status = True, error, 0
         job.exit = None if job.stopped else status
         lingers = not job.stopped and job.process.lingers()
         self._journal.record_fact(CommandEnded(job.number, job.exit, job.output.last_lines(), lingers))

@@ -1,13 +1,16 @@
 """Everything that the gate needs to know about one command line."""
 
+import functools
 import os
 import re
 import shutil
 from dataclasses import dataclass, field
 
+from talos._base.errors import Disconnected
 from talos._base.paths import inside
 from talos._gate.places import Places
 from talos._gate.shell import always, floor, git, limits, reading
+from talos._gate.shell.elsewhere import ON_PHONE
 from talos._gate.shell.look import Look
 from talos._gate.shell.named import real
 from talos._gate.shell.programs import DOWNLOADERS, SHELLS
@@ -52,14 +55,19 @@ class Findings:
 def examine(command: str, cwd: str, places: Places) -> Findings:
     found = Findings()
     limits.start()
+    place = ON_PHONE.set(places.on_phone and functools.cache(places.on_phone))
     try:
         _examine_line(command, cwd, places, found)
     except (limits.TooMuchError, RecursionError):
         found.unfinished = True
         found.doubts.insert(0, "it is too long or too deeply nested")
+    except Disconnected:
+        raise
     except Exception as error:  # Whatever went wrong, the answer is a card.
         found.unfinished = True
         found.doubts.insert(0, f"it could not be examined ({type(error).__name__})")
+    finally:
+        ON_PHONE.reset(place)
     return found
 
 
@@ -158,6 +166,8 @@ def _git_looks(step: Step, places: Places, found: Findings) -> list[Look] | None
         found.beyond_rules.append(f"git {call.name} may be an alias for anything")
     if (reads := git.looks_of(call)) is None or call.folder is None or not all(word.exact for word in step.words):
         return None
+    if places.on_phone:
+        return None
     try:
         repository = Repository(call.folder)
         if repository.may_run_programs():
@@ -180,7 +190,9 @@ def _note(look: Look, folder: str | None, places: Places, found: Findings) -> No
         return
     if look.content or not places.secret(path):
         found.files.append(Read(path))
-    if look.deep and os.path.isdir(path):
+    if look.deep and look.content and places.on_phone:
+        found.beyond_rules.append("it reads whole folders on the phone (the search tool needs no leave)")
+    elif look.deep and os.path.isdir(path):
         if why := places.holds_closed(path):
             if look.content and look.hidden:
                 found.never.append(f"it reads all of {places.shown(path)}, and {why}")

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from talos._gate.places import Places
 from talos._gate.shell import limits
+from talos._gate.shell.elsewhere import realpath
 from talos._gate.shell.options import parse
 from talos._gate.shell.programs import INTERPRETER
 from talos._gate.shell.steps import Step
@@ -24,7 +25,7 @@ def real(path: str, folder: str | None) -> str | None:
         return None
     # Seen from here, this would be Talos's own folder and not the command's.
     path = re.sub(r"^/+proc/+(self|thread-self)/+cwd", lambda _: folder or UNKNOWN, path)
-    return os.path.realpath(os.path.join(folder or "/", path))
+    return realpath(os.path.join(folder or "/", path))
 
 
 def paths_named(step: Step, places: Places) -> Iterator[str]:

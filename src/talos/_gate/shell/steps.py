@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from talos._gate.shell.elsewhere import realpath
 from talos._gate.shell.words import Word
 
 
@@ -51,4 +52,4 @@ def new_folders(step: Step, variables: Mapping[str, Word]) -> set[str | None]:
     searched = "CDPATH" in variables and not target.text.startswith(("/", "./", "../"))
     # `..` after a link goes back the way it came, unless that fails.
     path = os.path.join(step.folder or "/", target.text)
-    return {os.path.normpath(path), os.path.realpath(path), *([None] if searched or not target.exact else [])}
+    return {os.path.normpath(path), realpath(path), *([None] if searched or not target.exact else [])}

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from talos._base import bash, patterns
 from talos._gate.shell import limits
+from talos._gate.shell.elsewhere import ON_PHONE
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -177,7 +178,7 @@ def _matches(text: str, exact: bool, folder: str | None) -> list[Word]:
     exact = exact and not re.search(r"\{.*(,|\.\.).*\}", special)
     if not re.search(r"[*?]|\[.*\]", special, re.S):
         return [Word(literal, exact)]
-    if folder is None and not literal.startswith("/"):
+    if (folder is None and not literal.startswith("/")) or ON_PHONE.get():
         return [Word(literal, False, literal)]
     pattern = re.sub(r"\\(.)", lambda found: glob.escape(found[1]), text, flags=re.S).replace("[^", "[!")
     # Character classes, escapes within brackets, and whether `.*` takes in `..` all differ between shells.

@@ -1,6 +1,7 @@
 """Slash commands that go back in a session, or to another one."""
 
 import contextlib
+import errno
 import os
 import shutil
 
@@ -23,6 +24,7 @@ from talos._store import listing, sessions
 
 async def undo(session: Session, argument: str) -> str:
     session.require_idle()
+    session.machine.check()
     return undoing.undo(session.records, session.machine.files).words.replace("`talos undo`", "/undo")
 
 
@@ -135,10 +137,13 @@ async def rename(session: Session, argument: str) -> str:
 
 
 async def export(session: Session, argument: str) -> str:
-    path = os.path.join(session.records.cwd, os.path.expanduser(argument or f"talos-{session.records.id}.md"))
+    files = session.machine.files
+    path = files.real(argument or f"talos-{session.records.id}.md", session.records.cwd, follow_last=False)
     try:
-        with open(path, "x", encoding="utf-8", errors="replace") as file:
-            file.write(markdown(session.journal.events))
+        if files.exists(path) or not files.is_folder(os.path.dirname(path)):
+            number = errno.EEXIST if files.exists(path) else errno.ENOENT
+            raise OSError(number, os.strerror(number))
+        files.write(path, markdown(session.journal.events).encode(errors="replace"))
     except OSError as error:
         raise UsageError(f"Cannot create {path}: {error.strerror}. Give another name.") from None
     return f"Saved to {path}."

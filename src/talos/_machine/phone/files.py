@@ -1,0 +1,136 @@
+"""The phone's files."""
+
+import contextlib
+import errno
+import io
+import os
+import re
+import stat
+from collections.abc import Iterator, Sequence
+from typing import BinaryIO
+
+from talos._base.errors import Disconnected
+from talos._base.words import size
+from talos._machine.files import Entry, Files, kind_of
+from talos._machine.phone.bridge import Bridge, quoted
+
+MAX_BYTES = 100_000_000
+_FIELDS = b"%f|%s|%h|%Z|%z|%Y|%y|%n"
+_FILES_AT_ONCE = 50
+
+
+class PhoneFiles(Files):
+    local = False
+
+    def __init__(self, bridge: Bridge, home: str) -> None:
+        self._bridge, self.home = bridge, home
+
+    def real(self, path: str, cwd: str, follow_last: bool = True) -> str:
+        full = os.path.join(cwd, self.home + path[1:] if re.match("~(/|$)", path) else path)
+        folder, name = os.path.split(full.rstrip("/"))
+        if not (follow_last or name in ("", ".", "..")):
+            return os.path.join(self.real(folder, "/"), name)
+        try:
+            return os.fsdecode(self._bridge.run(b"readlink -nm -- " + quoted(full), path))
+        except Disconnected:
+            raise
+        except OSError:  # A loop of links, or a closed folder. Whatever is done with the path fails too.
+            if name in ("", ".", ".."):
+                raise
+            return os.path.join(self.real(folder, "/"), name)
+
+    def entry(self, path: str) -> Entry | None:
+        try:
+            return self._entries(b"stat -c %s -- " + quoted(path).replace(b"%", b"%%"), path)[path]
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+
+    def exists(self, path: str) -> bool:
+        return self._holds(b"-e %s -o -L %s" % (quoted(path), quoted(path)))
+
+    def is_folder(self, path: str) -> bool:
+        return self._holds(b"-d " + quoted(path))
+
+    def below(self, folder: str, *tests: bytes, lenient: bool = False) -> dict[str, Entry]:
+        """The folder and all below it that `find` lets through, each folder before its contents."""
+        start = b" ".join((b"find", quoted(folder), *tests)).replace(b"%", b"%%")
+        return self._entries(start + b" -exec stat -c %s {} +" + b"; :" * lenient, folder)
+
+    def open(self, path: str) -> BinaryIO:
+        file = quoted(path)
+        ordinary = b"stat %s >/dev/null && { [ -f %s -a ! -L %s ] || ! echo Not an ordinary file >&2; }" % ((file,) * 3)
+        data = self._bridge.run(b"%s && head -c %d %s" % (ordinary, MAX_BYTES + 1, file), path)
+        if len(data) > MAX_BYTES:
+            raise OSError(errno.EFBIG, f"On the phone, the file tools read {size(MAX_BYTES)} at most", path)
+        return io.BytesIO(data)
+
+    def content(self, path: str) -> bytes:
+        target = self._bridge.run(b"[ ! -L %s ] || readlink -n %s" % (quoted(path), quoted(path)), path)
+        return target or self.open(path).read()
+
+    def contents(self, paths: Sequence[str], most: int) -> Iterator[tuple[str, bytes | None]]:
+        """The start of each file, or a link's target, in few exchanges. None for what cannot be read."""
+        mark = os.urandom(16).hex().encode()
+        one = b'if [ -L "$f" ]; then readlink -n "$f"; else [ -f "$f" ] && head -c %d "$f"; fi' % most
+        for at in range(0, len(paths), _FILES_AT_ONCE):
+            batch = paths[at : at + _FILES_AT_ONCE]
+            script = b"for f in %s; do %s; printf %s%%03d $?; done" % (b" ".join(map(quoted, batch)), one, mark)
+            parts = re.split(mark + rb"(\d{3})", self._bridge.run(script))
+            for path, data, status in zip(batch, parts[::2], parts[1::2], strict=False):
+                yield path, None if int(status) else data
+
+    def names(self, folder: str) -> list[str]:
+        entries = self.below(folder, b"-mindepth 1 -maxdepth 1")
+        return sorted(os.path.basename(path) + "/" * (entry.kind == "folder") for path, entry in entries.items())
+
+    def walk(self, path: str) -> Iterator[tuple[str, Entry]]:
+        return iter(self.below(path).items() if self.entry(path) else ())
+
+    def writable(self, path: str) -> bool:
+        return self._holds(b"-w " + quoted(path))
+
+    def write(self, path: str, data: bytes, mode: int | None = None) -> None:
+        folder, old = os.path.dirname(path), self.entry(path)
+        old = old if old and old.kind == "file" else None
+        new, target = quoted(os.path.join(folder, f".talos-{os.urandom(6).hex()}.tmp")), quoted(path)
+        if mode is not None and stat.S_ISLNK(mode):
+            steps = [b"ln -s -- %s %s" % (quoted(os.fsdecode(data)), new), b"mv -fT %s %s" % (new, target)]
+        else:
+            bits = stat.S_IMODE(mode or (old.mode if old else 0o644))
+            # A drop ends the input early, and half a file must not take the place of a whole one.
+            steps = [b"cat >" + new, b'[ "$(stat -c %%s %s)" = %d ]' % (new, len(data))]
+            if old and old.links > 1:
+                steps += [b"cat %s >%s" % (new, target), b"chmod %o %s" % (bits, target)]
+            else:  # Shared storage has no modes.
+                steps += [b"{ chmod %o %s 2>/dev/null; fsync %s 2>/dev/null; :; }" % (bits, new, new)]
+                steps += [b"mv -fT %s %s" % (new, target)]
+        self.make_folder(folder)
+        script = b"trap '' HUP; umask 077; %s; status=$?; rm -f %s; exit $status" % (b" && ".join(steps), new)
+        self._bridge.feed(script, data, path)
+
+    def make_folder(self, path: str) -> None:
+        self._bridge.run(b"umask 022; mkdir -p " + quoted(path), path)
+
+    def remove(self, path: str) -> None:
+        self._bridge.run(b"unlink " + quoted(path), path)
+
+    def remove_if_empty(self, folder: str) -> None:
+        with contextlib.suppress(OSError):
+            self._bridge.run(b"rmdir " + quoted(folder))
+
+    def _holds(self, test: bytes) -> bool:
+        return bool(self._bridge.run(b"if [ %s ]; then echo yes; fi" % test))
+
+    def _entries(self, template: bytes, path: str) -> dict[str, Entry]:
+        """A name may hold anything, so each record starts with a mark that none can."""
+        mark, entries = os.urandom(16).hex().encode(), {}
+        for record in self._bridge.run(template % (b"'%s%s'" % (mark, _FIELDS)), path).split(mark)[1:]:
+            mode, length, links, *times, name = record[:-1].split(b"|", 7)
+            touched, modified = self._time(*times[:2]), self._time(*times[2:])
+            bits = int(mode, 16)
+            entries[os.fsdecode(name)] = Entry(kind_of(bits), int(length), bits, int(links), touched, modified)
+        return entries
+
+    def _time(self, seconds: bytes, written: bytes) -> float:
+        fraction = re.search(rb"\.\d+", written)
+        return int(seconds) + float(fraction[0] if fraction else 0) - self._bridge.clock_ahead
