@@ -402,6 +402,7 @@ export interface Glance {
   title?: string;
   browsing?: boolean;
   unapplied?: Array<Helper>;
+  on?: "" | "phone";
 }
 
 export interface Heard {
@@ -922,6 +923,7 @@ export interface SessionStarted {
   id: string;
   cwd: string;
   root: string;
+  on?: "" | "phone";
   seq?: number;
   at?: number;
   helper?: number;

@@ -14,6 +14,7 @@ from talos._cli.progress import Progress
 from talos._gateways.gateways import Gateways
 from talos._home.folder import Home
 from talos._home.settings import Settings
+from talos._machine.machine import Machine
 from talos._protocol import commands as c
 from talos._protocol import events as e
 from talos._protocol.messages import Call, Reply, Usage
@@ -111,7 +112,8 @@ async def _run(folder: str) -> Report:
     os.chmod(os.path.join(programs, "python"), 0o755)
     environment = {"PATH": programs + os.pathsep + os.environ.get("PATH", os.defpath), "HOME": folder}
     home = Home(os.path.join(folder, "data"))
-    setup = Setup(Gateways(home, Settings.load(home)), _ScriptedModel(), "ask", "default", True, environment)
+    gateways = Gateways(home, Settings.load(home))
+    setup = Setup(gateways, _ScriptedModel(), "ask", "default", True, environment, Machine(environment))
     session = Session(Records(home, project), setup)
     answers = []
 

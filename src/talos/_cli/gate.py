@@ -1,5 +1,6 @@
 import argparse
 import asyncio
+import atexit
 import os
 import shlex
 import sys
@@ -15,6 +16,7 @@ from talos._gateways.gateways import Gateways
 from talos._home.folder import Home
 from talos._home.saved import parse_json
 from talos._home.settings import Settings
+from talos._machine.machine import Machine
 from talos._protocol.effects import as_mode
 from talos._session.explaining import explain
 from talos._session.wishes import working_folder
@@ -33,6 +35,7 @@ def main(words: list[str]) -> int:
     add("action", choices=("check", "allow", "deny", "list", "remove"))
     add("subject", nargs="*", help="a rule covers the commands that start with its words")
     add("--mode")
+    add("--on", choices=("phone",), help="for the phone's workspace")
     add("--json", action="store_true")
     add("--everywhere", action="store_true", help="in every project")
     add("--network", action="store_true", help="give the command the network in the sandbox")
@@ -44,10 +47,15 @@ def main(words: list[str]) -> int:
     options = parser.parse_intermixed_args(words)
     if len(options.subject) != 2 if options.action == "check" else bool(options.subject) == (options.action == "list"):
         parser.error(f"`talos gate {options.action}` was given the wrong number of arguments")
-    home, cwd = Home(), working_folder()
-    rules = Rules(home, project_root(cwd))
+    home, phone = Home(), None
+    if options.on:
+        from talos._session.phone import open_phone
+
+        atexit.register((phone := open_phone(home, Settings.load(home))).close)
+    cwd = phone.workspace if phone else working_folder()
+    rules = Rules(home, cwd if phone else project_root(cwd))
     if options.action == "check":
-        _check(home, cwd, options)
+        _check(home, cwd, options, phone)
     elif options.action == "list":
         _list(rules, options.json)
     else:
@@ -56,12 +64,12 @@ def main(words: list[str]) -> int:
     return 0
 
 
-def _check(home: Home, cwd: str, options: argparse.Namespace) -> None:
+def _check(home: Home, cwd: str, options: argparse.Namespace, phone: Machine | None) -> None:
     settings, (tool, text) = Settings.load(home), options.subject
     if not isinstance(arguments := parse_json(text, "ARGUMENTS_JSON"), dict):
         raise UsageError("""ARGUMENTS_JSON must be an object, such as '{"command": "ls"}'.""")
     mode = as_mode(options.mode or settings.values.mode)
-    decision, words = asyncio.run(explain(Gateways(home, settings), cwd, mode, tool, arguments))
+    decision, words = asyncio.run(explain(Gateways(home, settings), cwd, mode, tool, arguments, phone))
     sandboxed, always = decision.confinement is not None, list(map(str, decision.always))
     if options.json:
         emit(

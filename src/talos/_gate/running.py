@@ -34,8 +34,8 @@ def _in_order(effect: Run, found: Findings, situation: Situation) -> Decision:
         return Decision("deny", f"your rule denies {denial}")
     if mode == "plan" and (found.acting or found.doubts or found.beyond_rules):
         return Decision("deny", f"{PLAN}, and this command may")
-    if places.on_phone and (reason := _beyond_the_workspace(found)):
-        return Decision("ask", reason)
+    if places.on_phone and (reach := _beyond_the_workspace(found)):
+        return Decision("ask", reach)
     if mode == "bypass":
         if found.unfinished:
             return Decision("ask", f"it cannot be checked for what is never allowed: {found.doubts[0]}")

@@ -47,7 +47,9 @@ class Files:
             found = os.lstat(path)
         except (FileNotFoundError, NotADirectoryError):
             return None
-        return Entry(kind_of(found.st_mode), found.st_size, found.st_mode, found.st_nlink, found.st_ctime, found.st_mtime)
+        return Entry(
+            kind_of(found.st_mode), found.st_size, found.st_mode, found.st_nlink, found.st_ctime, found.st_mtime
+        )
 
     def exists(self, path: str) -> bool:
         return os.path.lexists(path)

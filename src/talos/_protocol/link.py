@@ -8,7 +8,7 @@ from talos._protocol.browsing import BrowserFrame
 from talos._protocol.commands import Command
 from talos._protocol.editing import EditorRequest
 from talos._protocol.effects import Mode
-from talos._protocol.events import Delta, Event, Status, Todo
+from talos._protocol.events import Delta, Event, On, Status, Todo
 from talos._protocol.state import Helper
 
 MAX_LINE_BYTES = 64_000_000
@@ -66,6 +66,7 @@ class Glance(_Live):
     title: str = ""
     browsing: bool = False  # The agent's browser has a page open.
     unapplied: list[Helper] = []  # Those that have ended, and whose changes wait in a worktree.
+    on: On = ""
 
 
 class Reported(_Live):

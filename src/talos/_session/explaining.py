@@ -26,10 +26,10 @@ from talos._tools.running import Running
 from talos._tools.toolbox import Toolbox
 
 
-def idle_tools(gateways: Gateways, cwd: str) -> tuple[Guards, Workspace, list[Tool[Any]]]:
+def idle_tools(gateways: Gateways, cwd: str, phone: Machine | None = None) -> tuple[Guards, Workspace, list[Tool[Any]]]:
     """Every built-in tool, in no session."""
-    home, root, environment = gateways.home, project_root(cwd), command_environment(gateways)
-    guards = Guards(gateways, root, environment, machine := Machine(environment))
+    home, root, environment = gateways.home, cwd if phone else project_root(cwd), command_environment(gateways)
+    guards = Guards(gateways, root, environment, machine := phone or Machine(environment))
     workspace = Workspace(
         cwd, machine, MemoryJournal(), Objects(home, root), Blobs(home, "none"), guards.searchable, lambda: 1 << 20,
         guards.confining, gateways, lambda: gateways.settings.values.model or "",
@@ -37,9 +37,11 @@ def idle_tools(gateways: Gateways, cwd: str) -> tuple[Guards, Workspace, list[To
     return guards, workspace, builtin_tools(workspace, Running(workspace), _nobody, Memory(home, root), ())
 
 
-async def explain(gateways: Gateways, cwd: str, mode: Mode, tool: str, arguments: Json) -> tuple[Decision, str]:
+async def explain(
+    gateways: Gateways, cwd: str, mode: Mode, tool: str, arguments: Json, phone: Machine | None = None
+) -> tuple[Decision, str]:
     """The decision, and the call in plain words."""
-    guards, workspace, tools = idle_tools(gateways, cwd)
+    guards, workspace, tools = idle_tools(gateways, cwd, phone)
     (journal := workspace.journal).state.mode = mode
     if any(names_service(name, tool) for name in gateways.settings.values.tools.disabled):
         return Decision("deny", f"the tool {tool} is disabled in your settings"), tool

@@ -41,7 +41,9 @@ class Records:
         try:
             header = next((one for one in self.journal.events if isinstance(one, e.SessionStarted)), None)
             if header is None:
-                self.journal.record(header := e.SessionStarted(e.FORMAT, self.id, cwd, cwd if on else project_root(cwd), on))
+                self.journal.record(
+                    header := e.SessionStarted(e.FORMAT, self.id, cwd, cwd if on else project_root(cwd), on)
+                )
         except BaseException:
             self.close()
             raise

@@ -95,7 +95,13 @@ class Run:
         if self.work.cancelled():
             ended.status, ended.error = "interrupted", "Interrupted."
         elif error := self.work.exception():
-            ended.status = "limit" if isinstance(error, LimitError) else "interrupted" if isinstance(error, Disconnected) else "error"
+            ended.status = (
+                "limit"
+                if isinstance(error, LimitError)
+                else "interrupted"
+                if isinstance(error, Disconnected)
+                else "error"
+            )
             ended.error = (
                 str(error) if isinstance(error, TalosError) else crash_line(records.objects.home, error, journal.mask)
             )

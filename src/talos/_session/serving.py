@@ -161,6 +161,6 @@ class Serving:
             session.records.id, session.records.cwd, session.model.name, state.mode, state.effort or "default", tokens,
             session.window(), price, session.busy, len(self._viewers), session.records.private, state.todo, state.queue,
             helpers=[helper for helper in state.helpers.values() if helper.live], title=state.title,
-            browsing=self._watchers.open,
+            browsing=self._watchers.open, on=session.records.on,
             jobs=[Job(job.number, job.command, job.status) for job in jobs], unapplied=unapplied(state),
         )  # fmt: skip

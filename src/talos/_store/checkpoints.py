@@ -143,7 +143,9 @@ class Checkpoints:
                     self._create()
                 yield
             except OSError as error:
-                raise NotCovered(f"a checkpoint could not be saved ({error.strerror or 'the phone is not connected'})") from None
+                raise NotCovered(
+                    f"a checkpoint could not be saved ({error.strerror or 'the phone is not connected'})"
+                ) from None
 
     def _create(self) -> None:
         for name in _FOLDERS:

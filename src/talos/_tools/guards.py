@@ -32,7 +32,9 @@ class Guards:
         self.own_places = self.places  # For the user's extensions, which run on this computer.
         if not machine.files.local:
             self.places.on_phone = lambda path: machine.files.real(path, "/")
-            self.own_places = Places(home.make("cache", "phone", "no-project"), home.path, environment, gateways.secrets)
+            self.own_places = Places(
+                home.make("cache", "phone", "no-project"), home.path, environment, gateways.secrets
+            )
         self._gateways, self._machine = gateways, machine
         rules, project = Rules(home, root), main_checkout(root)
         self.rules = rules if project == root else MovedRules(rules, project, root)

@@ -16,7 +16,7 @@ from talos._gate.shell.words import UNKNOWN, Word
 _CLEAR = {
     "env": r"-u \w+|--|\w+=.*", "time": "-p", "nice": r"-n -?\d+|-\d+", "command": "--", "builtin": "",
     "timeout": r"-[sk] \w+|--(signal|kill-after)=\w+|--foreground|--preserve-status|[\d.]+[smhd]?",
-    "stdbuf": r"-[ioe] ?\w+", "nohup": "", "toybox": "",
+    "stdbuf": r"-[ioe] ?\w+", "nohup": "",
     "xargs": r"-[0rtx]+|-[nPLsdI] ?\S+|--(null|no-run-if-empty|max-args=\d+|max-procs=\d+)",
 }  # fmt: skip
 _RUNNERS = LAUNCHERS | set(

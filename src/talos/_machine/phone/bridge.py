@@ -45,7 +45,9 @@ class Bridge:
             self.device = self._adb.choose(self._config.device)
             self._channel = self.start(stderr=subprocess.DEVNULL)
             try:
-                found = self.run(b'command -v mksh || command -v sh; stat -c %f / >/dev/null && echo "$PATH"', seconds=10)
+                found = self.run(
+                    b'command -v mksh || command -v sh; stat -c %f / >/dev/null && echo "$PATH"', seconds=10
+                )
                 self.shell, self.path_variable = os.fsdecode(found).splitlines()
                 self._set_clock()
             except (OSError, ValueError):
@@ -65,7 +67,11 @@ class Bridge:
     def run(self, script: bytes, path: str | None = None, seconds: float = _SILENCE_SECONDS) -> bytes:
         """What it prints. If it fails, raises the OSError for `path` that its last words stand for."""
         mark = os.urandom(16).hex().encode()
-        framed = b'{ said=$({ %s\n} 2>&1 >&3 </dev/null); } 3>&1; printf "%s%%s %%s%s." $? "$said"\n' % (script, mark, mark)
+        framed = b'{ said=$({ %s\n} 2>&1 >&3 </dev/null); } 3>&1; printf "%s%%s %%s%s." $? "$said"\n' % (
+            script,
+            mark,
+            mark,
+        )
         with self._turn:
             out, ending, _ = self._exchange(framed, mark + b".", seconds).split(mark)
         status, _, said = ending.partition(b" ")

@@ -30,7 +30,9 @@ class PhoneMachine(Machine):
             if isinstance(error, Disconnected):
                 raise
             way_out = "Choose another under [phone] in the settings."
-            raise TalosError(f"Cannot make the workspace {workspace} on the phone ({error.strerror}). {way_out}") from None
+            raise TalosError(
+                f"Cannot make the workspace {workspace} on the phone ({error.strerror}). {way_out}"
+            ) from None
         files.home, self.device = os.path.join(self.workspace, ".home"), self._bridge.device
         self._scratch = home.file("cache", "phone", str(os.getpid()))
         _sweep(os.path.dirname(self._scratch))

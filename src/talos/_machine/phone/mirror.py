@@ -25,7 +25,7 @@ class Mirror:
         self._turn = threading.Lock()
 
     def refresh(self) -> tuple[dict[str, float], list[str]]:
-        """Fetches what has changed. Gives the files that are too large or unreadable, and the names that are left out."""
+        """Fetches what has changed. Gives the files that are too large or unreadable, and what is ignored."""
         with self._turn:
             os.makedirs(self.folder, mode=0o700, exist_ok=True)
             listed, left_out = project_files(self._files, self._workspace, self._workspace, *_PRUNED)

@@ -34,7 +34,9 @@ def project_files(files: PhoneFiles, folder: str, workspace: str, *skipped: str)
     rules = {}
     for path, data in files.contents(lists, 1_000_000):
         with contextlib.suppress(ValueError):
-            rules[os.path.dirname(path)] = GitIgnoreSpec.from_lines(os.fsdecode(data or b"").lstrip("\ufeff").split("\n"))
+            rules[os.path.dirname(path)] = GitIgnoreSpec.from_lines(
+                os.fsdecode(data or b"").lstrip("\ufeff").split("\n")
+            )
     found = Listing({}, [])
     for path, entry in entries.items():
         name = path + "/" * (entry.kind == "folder")
