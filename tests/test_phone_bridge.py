@@ -76,10 +76,13 @@ def test_pairing_names_what_is_wrong_and_keeps_the_code_out_of_arguments(user, p
     assert "Pairing failed" in user.talos("phone", "pair", "5601", "123456").err
     # Only a real phone can pair, so here a script answers that one call as adb does, and lists the phone's new port.
     real = (user.programs / "adb").rename(user.programs / "real-adb")
-    (user.programs / "adb").write_text(
-        f'#!/bin/sh\ncase "$*" in\n"pair 127.0.0.1:5601") read code; [ "$code" = 123456 ] && echo Successfully paired;;\n'
-        f'"mdns services") printf "adb-1\\t_adb-tls-connect._tcp\\t%s\\n" 192.0.2.9:1 {ADDRESS};;\n*) exec {real} "$@";;\nesac\n'
-    )
+    script = f"""#!/bin/sh
+        case "$*" in
+        "pair 127.0.0.1:5601") read code; [ "$code" = 123456 ] && echo Successfully paired;;
+        "mdns services") printf 'adb-1\\t_adb-tls-connect._tcp\\t%s\\n' other.invalid:1 {ADDRESS};;
+        *) exec {real} "$@";;
+        esac"""
+    (user.programs / "adb").write_text(script)
     (user.programs / "adb").chmod(0o755)
     phone.drop()
     assert f"Connected to {ADDRESS}" in user.talos("phone", "pair", "123456", "5601").out

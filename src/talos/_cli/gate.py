@@ -60,7 +60,7 @@ def main(words: list[str]) -> int:
         _list(rules, options.json)
     else:
         require_a_person()
-        _remove(rules, " ".join(options.subject)) if options.action == "remove" else _add(rules, options)
+        _remove(rules, " ".join(options.subject)) if options.action == "remove" else _add(rules, cwd, options)
     return 0
 
 
@@ -112,11 +112,9 @@ def _list(rules: Rules, as_json: bool) -> None:
         say("This project has no rules.")
 
 
-def _add(rules: Rules, options: argparse.Namespace) -> None:
+def _add(rules: Rules, cwd: str, options: argparse.Namespace) -> None:
     grants = Grants(options.network, options.unconfined, options.folder)
-    new, warning = rules_from(
-        options.kind or "run", " ".join(options.subject), options.action, grants, working_folder()
-    )
+    new, warning = rules_from(options.kind or "run", " ".join(options.subject), options.action, grants, cwd)
     if warning:
         say(warning)
     rules.add(new, options.everywhere)

@@ -74,7 +74,9 @@ def _beyond_the_workspace(found: Findings) -> str:
     """A phone is no disposable machine, so these ask in every mode."""
     if program := next((step.program for step in found.steps if step.program in CONTROLS_THE_PHONE), None):
         return f"{program} can reach the phone's apps, settings or screen"
-    return f"it cannot be checked for what always asks on the phone: {found.doubts[0]}" if found.doubts else ""
+    computed = any(step.words and not step.words[0].exact and not step.mentioned for step in found.steps)
+    doubts = found.doubts + ["the program that it runs is only known at run time"] * computed
+    return f"it cannot be checked for what always asks on the phone: {doubts[0]}" if doubts else ""
 
 
 def _works_in(step: Step, places: Places) -> bool:
