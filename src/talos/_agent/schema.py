@@ -4,6 +4,7 @@ import json
 import re
 from typing import Any
 
+from talos._base import android
 from talos._base.errors import UsageError
 from talos._base.words import shorten
 from talos._protocol.messages import Json
@@ -15,6 +16,7 @@ class Misfit(Exception):
 
 class AnswerSchema:
     def __init__(self, schema: Json, name: str = "--json-schema") -> None:
+        android.require("Checking an answer against a schema", "jsonschema", f"Leave out {name}.")
         import jsonschema
         import referencing
 

@@ -3,11 +3,14 @@
 import importlib.util
 import sys
 
+from talos._base import android
 from talos._base.errors import UsageError
 
 
 def require_extra(extra: str, feature: str, *modules: str) -> None:
     if any(importlib.util.find_spec(module) is None for module in modules):
+        if android.ON_ANDROID and extra != "chat":  # The others need Rust, or have no build for it.
+            raise UsageError(f"{feature} is not available on Android, which lacks its libraries. Use it on a computer.")
         raise UsageError(f"{feature} needs the extra {extra}. Add it with: {command_that_adds(extra)}")
 
 

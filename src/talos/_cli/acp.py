@@ -1,5 +1,6 @@
 import asyncio
 
+from talos._base import android
 from talos._cli.arguments import Parser, require_a_person
 from talos._home.folder import Home
 
@@ -13,6 +14,7 @@ def main(words: list[str]) -> int:
         from talos._cli import setup
 
         return setup.main([])
+    android.require("Serving an editor", "acp")
     from talos._acp.serving import serve
 
     asyncio.run(serve(Home()))

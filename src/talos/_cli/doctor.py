@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from talos._base import jsonl
+from talos._base import android, jsonl
 from talos._base.errors import TalosError, describe
 from talos._base.words import count
 from talos._cli.arguments import Parser
@@ -23,6 +23,7 @@ from talos._gateways.gateways import Gateways
 from talos._gateways.kinds import BUILT_IN, KINDS
 from talos._gateways.local import program
 from talos._gateways.local.library import installed
+from talos._gateways.on_android import require_usable
 from talos._gateways.survey import Offer, default_model, in_use, offer_of, offers
 from talos._home.folder import Home
 from talos._home.keys import keychain
@@ -103,6 +104,9 @@ def _keys(subject: Subject) -> Iterator[Finding]:
 def _sandbox(subject: Subject) -> Iterator[Finding]:
     from talos._machine.sandbox.choice import choose
 
+    if android.ON_ANDROID:
+        yield Finding("warn", "Android has none, so commands in Termux run unconfined.", "Work with --on phone.")
+        return
     setting = subject.settings.values.sandbox.kind
     kind = choose(setting, subject.home)
     fix = "talos config set sandbox.kind auto"
@@ -155,6 +159,7 @@ def _model(subject: Subject) -> Iterator[Finding]:
         return
     name = chosen or asyncio.run(default_model(gateways))
     gateway, model = gateways.split(name)
+    require_usable(gateway)
     gateways.key(gateway)
     offer = subject.offers.get(gateway.name) or asyncio.run(offer_of(gateways, gateway.name))
     again = "Choose another with `talos setup`."
@@ -179,6 +184,12 @@ def _programs(subject: Subject) -> Iterator[Finding]:
         ("rg", "ripgrep", "searching is slower"),
         (*(("pngpaste", "pngpaste") if sys.platform == "darwin" else on_linux), "pictures cannot be pasted"),
     ]
+    if android.ON_ANDROID:
+        needs[-1:] = [
+            ("adb", "android-tools", "the phone cannot be reached"),
+            ("termux-wake-lock", "termux-tools", "a session stops while the phone sleeps"),
+            ("termux-notification", "termux-api", "no notification tells of a waiting card"),
+        ]
     if found := [name for name, _, _ in needs if shutil.which(name)]:
         yield Finding("ok", ", ".join(found))
     for name, package, loss in needs:
@@ -223,8 +234,22 @@ def _extensions(subject: Subject) -> Iterator[Finding]:
     hooks = subject.settings.values.hooks
     counts = count(len(servers), "MCP server"), count(len(plugins), "plugin"), count(len(hooks), "hook")
     yield Finding("ok", ", ".join(counts) + ". `talos mcp list` tries the servers." * bool(servers))
+    if servers and android.lacks("mcp"):
+        warnings.append(f"MCP {android.unavailable('mcp')} Use the servers on a computer.")
     for warning in warnings:
         yield Finding("warn", *warning.rsplit(". ", 1))
+
+
+def _android(subject: Subject) -> Iterator[Finding]:
+    features = {
+        "mcp": "MCP servers",
+        "acp": "`talos acp`",
+        "jsonschema": "answers under a schema and plugins' tools",
+        "cryptography": "ChatGPT plans",
+        "genai_prices": "most list prices",
+    }
+    if absent := [feature for module, feature in features.items() if android.lacks(module)]:
+        yield Finding("ok", f"Left out, since their libraries need Rust: {', '.join(absent)}.")
 
 
 def _wallet(subject: Subject) -> Iterator[Finding]:
@@ -252,6 +277,7 @@ CHECKS: list[tuple[str, Callable[[Subject], Iterator[Finding]]]] = [
     ("programs", _programs),
     ("computer", _computer),
     ("extensions", _extensions),
+    ("android", _android),
     ("wallet", _wallet),
     ("starter", _starter),
     ("privacy", _privacy),
@@ -300,6 +326,8 @@ def _from_error(status: Literal["warn", "fail"], message: str) -> Finding:
 
 
 def _install(package: str) -> str:
+    if android.ON_ANDROID:
+        return f"Run `pkg install {package}`."
     managers = {
         "brew": "brew install",
         "apt": "sudo apt install",

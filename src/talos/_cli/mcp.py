@@ -3,6 +3,7 @@
 import re
 import sys
 
+from talos._base import android
 from talos._base.words import shorten
 from talos._cli.arguments import Parser, positive, require_a_person
 from talos._cli.printing import say
@@ -86,6 +87,7 @@ def _described(parser: Parser, words: list[str]) -> tuple[str, Json]:
 
 def _add(home: Home, name: str, entry: Json) -> int:
     require_a_person()
+    android.require("MCP", "mcp")
     if needs := adding.add(home, name, entry):
         say(needs)
     say(f"Added {name} to {home.file(config.FILE)}. `talos mcp list` tries it.", sys.stdout)

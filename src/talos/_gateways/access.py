@@ -10,6 +10,7 @@ from talos._gateways.facts import facts_of, settled
 from talos._gateways.gateways import Gateway, Gateways
 from talos._gateways.http import Client
 from talos._gateways.listing import Asker, Facts
+from talos._gateways.on_android import require_usable
 
 
 class Access:
@@ -95,6 +96,7 @@ class _Program(Access):
 
 
 def access_to(gateways: Gateways, gateway: Gateway) -> Access:
+    require_usable(gateway)
     if gateway.kind_name == "claude-code":
         return _Program(gateways, gateway)
     kind = _Plan if gateway.kind.billing == "plan" else Access if gateway.base_url else _Local

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from talos._base.errors import LimitError, UsageError
 from talos._gateways.account import Account, cause_of
 from talos._gateways.gateways import Gateway, Gateways
+from talos._gateways.on_android import require_usable
 from talos._protocol.events import Log, Notice, Replied
 from talos._protocol.model import ModelError, Request
 
@@ -19,6 +20,7 @@ _RETURN_SECONDS = 900  # Going back sooner would mostly lose the new account's c
 def account_at(gateways: Gateways, gateway: Gateway, model: str) -> "Account | ClaudeAccount":
     if gateway.kind_name != "claude-code":
         return Account(gateways, gateway, model)
+    require_usable(gateway)
     from talos._gateways.claude_code.account import ClaudeAccount
 
     return ClaudeAccount(gateways, gateway, model)

@@ -9,6 +9,7 @@ from talos._base.threads import in_thread
 from talos._gateways import prices
 from talos._gateways.gateways import Gateway
 from talos._gateways.listing import Asker, Facts
+from talos._gateways.on_android import require_usable
 from talos._home.cache import Cache
 from talos._home.folder import Home
 from talos._protocol.model import ModelError
@@ -28,12 +29,14 @@ class _Kept(Struct):
 async def facts_of(home: Home, gateway: Gateway, model: str, asker: Asker) -> Facts:
     cache = Cache[_Kept](home, "models", f"{gateway.kind_name} {gateway.base_url} {model}", _Kept)
     if (kept := cache.read()) and time.time() < kept.until:
+        require_usable(gateway, kept.facts)
         return settled(gateway, kept.facts)
     try:
         async with asyncio.timeout(_ASKING_SECONDS):
             facts, reached = await asker.about(model), True
     except (ModelError, TimeoutError):
         facts, reached = Facts(), False
+    require_usable(gateway, facts)
     await in_thread(lambda: with_list_price(gateway, model, facts))
     if reached and not unfit(facts):
         midnight = (time.time() // 86_400 + 1) * 86_400  # List prices change with the date.

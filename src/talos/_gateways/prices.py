@@ -8,6 +8,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from talos._base import android
 from talos._home.settings import Price
 from talos._protocol.messages import Usage
 
@@ -61,6 +62,8 @@ def look_up(provider: str, base_url: str, model: str) -> tuple[Tariff | None, in
     """Today's list price and the window. Slow the first time, so callers keep the answer."""
     if own := _OWN.get((provider, re.sub(r"-\d{8}$", "", model))):
         return flat(own[0]), own[1]
+    if android.lacks("genai_prices"):
+        return None, None
     import genai_prices
 
     where: dict[str, Any] = {"provider_id": provider} if provider else {"provider_api_url": base_url}

@@ -6,6 +6,7 @@ import os
 from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import NoReturn
 
+from talos._base import android
 from talos._base.errors import TalosError, UsageError
 from talos._base.words import count, shorten, suggestion
 from talos._extend.mcp import config, roster
@@ -90,6 +91,7 @@ async def _try(server: Server) -> None:
 
 
 def _remote(name: str, servers: dict[str, Server], problem: str) -> tuple[Server, Entry]:
+    android.require("MCP", "mcp")
     if name not in servers:
         raise UsageError(problem or f"There is no MCP server {shorten(name)}.{suggestion(name, list(servers))}")
     try:

@@ -6,7 +6,7 @@ import copy
 import os
 
 from talos._agent.spending import Spending
-from talos._base import jsonl
+from talos._base import android, jsonl
 from talos._base.errors import TalosError
 from talos._home.crash import crash_line
 from talos._protocol import commands as c
@@ -43,6 +43,11 @@ class Serving:
         self.over = asyncio.Event()  # Nobody is watching, and nothing is left to do.
         self._journal.watch(self._pass_on, self._journal.events[-1].seq)
         session.on_rest = self._soon
+        self._ending = contextlib.ExitStack()
+        if android.ON_ANDROID:
+            from talos._session.termux import Termux
+
+            self._ending.callback(Termux(session).close)
 
     async def listen(self) -> None:
         if not self._session.records.private:
@@ -80,7 +85,8 @@ class Serving:
             self._server.close()
             with contextlib.suppress(OSError):
                 os.unlink(sockets.path_of(self._session.records.home, self._session.records.id))
-        await self._session.close()
+        with self._ending:
+            await self._session.close()
         for writer in [*self._viewers, *filter(None, [self._last])]:
             with contextlib.suppress(OSError, TimeoutError):
                 await asyncio.wait_for(writer.drain(), 1)

@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from talos import __version__
-from talos._base import jsonl
+from talos._base import android, jsonl
 from talos._base.errors import UsageError
 from talos._base.threads import in_thread
 from talos._extend.mcp.entry import Entry, Transport, is_disabled, read_entry
@@ -42,6 +42,9 @@ class Server:
     def start(self) -> None:
         if self.state == "disabled":
             self.settled.set()
+            return
+        if android.lacks("mcp"):
+            self._fail(ServerError(f"was not started: MCP {android.unavailable('mcp')} Use it on a computer."))
             return
         try:
             self.entry = entry = read_entry(self.raw, self.around.root, os.environ)

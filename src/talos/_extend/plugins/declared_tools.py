@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from talos._base import android
 from talos._base.errors import UsageError
 from talos._base.words import shorten
 from talos._extend.plugins.folder import Folder, listed
@@ -116,6 +117,7 @@ def _schema(hint: ast.expr | None) -> Json:
 
 
 def _checked(schema: Json) -> Json:
+    android.require("A plugin with tools", "jsonschema")
     import jsonschema
 
     try:

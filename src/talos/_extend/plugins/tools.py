@@ -7,7 +7,7 @@ import shutil
 import sys
 from collections.abc import Sequence
 
-from talos._base import jsonl
+from talos._base import android, jsonl
 from talos._base.errors import TalosError, describe
 from talos._base.threads import in_thread
 from talos._base.words import plain, shorten, size
@@ -55,6 +55,8 @@ class PluginTools(Extension):
         detail = jsonl.wire(arguments).decode()
         if self.host.journal.mask(detail) != detail:
             raise ToolError(f"The arguments for {name} hold a key, so it was not called. Leave the key out.")
+        if android.lacks("jsonschema"):  # No tool gets arguments that were not checked.
+            raise ToolError(f"Calling a plugin's tool {android.unavailable('jsonschema')} Do without {name}.")
         if problem := await in_thread(lambda: _problem(tool["parameters"], arguments)):
             takes = ", ".join(tool["parameters"]["properties"]) or "nothing"
             raise ToolError(f"Wrong arguments for {name}: {problem}. It takes: {takes}.")

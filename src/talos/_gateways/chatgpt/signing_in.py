@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from talos._base import android
 from talos._gateways.chatgpt import DEFAULT_GATEWAY, KIND
 from talos._gateways.kinds import BUILT_IN
 from talos._home.folder import Home
@@ -10,6 +11,8 @@ from talos._home.settings import Settings
 
 def sign_in(home: Home, gateway: str, show: Callable[[str], object]) -> str:
     """Gives `show` the address to open, waits for the browser, and says who signed in."""
+    for module in ("cryptography", "jwt"):
+        android.require("Signing in to a ChatGPT plan", module, "Use an API key instead: talos setup")
     _lacks_setting(home, gateway)
     from talos._gateways.chatgpt.login import Login
 

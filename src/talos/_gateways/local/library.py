@@ -7,6 +7,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
+from talos._base import android
 from talos._base.errors import TalosError
 from talos._base.files import write_atomically
 from talos._base.words import size
@@ -76,6 +77,8 @@ def _recall(home: Home) -> dict[str, Facts]:
 
 
 def offer() -> str:
+    if android.ON_ANDROID:
+        return "Talos runs no model on Android, so choose one elsewhere with `talos setup`."
     fits = best(hardware())
     model = fits or SUGGESTIONS[0]
     caveat = "" if fits else ", though memory is short even for that one"

@@ -14,12 +14,14 @@ from talos._gateways.local.gguf import read_facts
 from talos._gateways.local.hardware import hardware
 from talos._gateways.local.library import Installed, installed, stem
 from talos._gateways.local.suggestions import SUGGESTIONS
+from talos._gateways.on_android import refuse_download
 from talos._home.folder import Home
 
 _UNFINISHED = re.compile(r"\.(.+)\.[0-9a-f]{16}\.part")
 
 
 def pull(home: Home, wanted: str, watcher: Watcher, name: str | None = None) -> Installed:
+    refuse_download()
     if name is not None and not re.fullmatch(r"\w[\w.-]{0,99}", name, re.ASCII):
         raise UsageError("--name takes letters, digits, dots, dashes and underscores. Choose another name.")
     links = {model.name: model.link for model in SUGGESTIONS}

@@ -17,6 +17,7 @@ from talos._gateways.local import program
 from talos._gateways.local.download import Remote, Watcher, download, require_space, turn
 from talos._gateways.local.hardware import hardware
 from talos._gateways.local.web import Source, decoded, opened, refusal
+from talos._gateways.on_android import refuse_download
 from talos._home.folder import Home
 
 _RELEASES = "https://api.github.com/repos/ggml-org/llama.cpp/releases"
@@ -35,6 +36,7 @@ class _Release(msgspec.Struct):
 
 
 def fetch(home: Home, watcher: Watcher) -> None:
+    refuse_download()
     with turn(home, "llama-server", watcher.say):
         if program.find(home):  # Another process was quicker.
             return
