@@ -1,6 +1,7 @@
 """Prompts that run by themselves."""
 
 import json
+import os
 import shutil
 import signal
 import time
@@ -23,7 +24,8 @@ from test_window_settings import Settings
 from talos._base.errors import UsageError
 from talos._home.folder import Home
 from talos._store import timing
-from talos._store.schedules import Go, Schedules
+from talos._store.schedule import Go, Wanted
+from talos._store.schedules import Schedules
 
 browser, page = test_window.browser, test_window.page
 PRICED = "price = { input = 1, output = 1 }\n"
@@ -203,7 +205,7 @@ def test_the_sample_opens_whole_and_a_newer_or_wrong_file_is_left_alone(user):
         "deleted",
     )
     assert (second["next"], "no budget, on work/m, reporting to slack" in second["terms"]) == (None, True)
-    for old, new, cause in (('"format": 1', '"format": 2', "Update Talos"), ("0 9 *", "0 99 *", "bad hour")):
+    for old, new, cause in (('"format": 1', '"format": 2', "Update Talos"), ('"schedules"', '"jobs"', "`jobs`")):
         path.write_text(text := SAMPLE.read_text().replace(old, new))
         with pytest.raises(UsageError, match=cause):
             store(user).remove(first["id"])
@@ -229,3 +231,121 @@ def test_the_window_adds_runs_and_removes_one(user, page):
     click(page, f"Remove the schedule {rows(user)[0]['id']}")
     click(page, "Remove")
     expect(page.get_by_text("There is no schedule yet.")).to_be_visible()
+
+
+@pytest.mark.parametrize(
+    ("tz", "expected"),
+    [
+        (":Asia/Tokyo", "(Asia/Tokyo)"),
+        ("EST5EDT", "(EST5EDT)"),
+        (":/usr/share/zoneinfo/Asia/Tokyo", "(Asia/Tokyo)"),
+        ("UTC0", "UTC)"),
+        ("JST-9", "(Etc/GMT-9)"),
+        ("CET-1CEST,M3.5.0,M10.5.0/3", "has no name"),
+        ("IST-5:30", "has no name"),
+    ],
+)
+def test_no_form_of_tz_is_taken_for_another_zone(user, tz, expected):
+    user.env["TZ"] = tz
+    ran = user.talos("schedule", "add", "Count.", "--cron", "@daily")
+    assert expected in (ran.err if ran.status else rows(user)[0]["when"])
+
+
+def test_a_clock_that_was_far_ahead_does_not_hold_a_schedule_back(user):
+    add(user, "--cron", "0 0 1 1 *")
+    miss(user, -3000 * 86_400)
+    Serve(user)
+    eventually(lambda: store(user).all()[0].due < time.time() + 367 * 86_400)
+    assert rows(user)[0]["state"] == "new"
+
+
+@pytest.mark.parametrize(
+    ("wrong", "cause"),
+    [
+        ({"zone": "Mars/Olympus"}, "no time zone"),
+        ({"cron": "0 99 * * *"}, "bad hour"),
+        ({"at": 1798444800}, "either `cron` or `at`"),
+        ({"since": 1798444800000}, "$.since"),
+        ({"mode": "Auto"}, "$.mode"),
+    ],
+)
+def test_a_wrong_schedule_is_named_and_kept_and_the_others_run(user, wrong, cause):
+    user.model("Counted.", gateway=PRICED)
+    name, _ = add(user, "--cron", "@daily"), add(user, "--at", "in 1s")
+    stored = json.loads((path := user.data / "schedules.json").read_text())
+    stored["schedules"][0] |= wrong
+    path.write_text(json.dumps(stored))
+    serve = Serve(user)
+    eventually(lambda: "Session" in serve.output)
+    assert serve.output.count(f"Schedule {name}: It cannot run.") == 1
+    assert cause in next(row for row in rows(user) if row["id"] == name)["problem"]
+    assert cause in user.talos("schedule", "run", name).err
+    assert stored["schedules"][0] in json.loads(path.read_text())["schedules"]
+    assert (user.talos("schedule", "remove", name).status, len(rows(user))) == (0, 1)
+
+
+def test_a_copied_entry_is_not_passed_over_in_silence(user):
+    stored = json.loads(SAMPLE.read_text())
+    stored["schedules"][1]["id"] = stored["schedules"][0]["id"]
+    (user.data / "schedules.json").write_text(json.dumps(stored))
+    assert "same id" in rows(user)[1]["problem"]
+
+
+def test_an_error_of_the_system_in_one_start_stops_no_other(user):
+    user.model("Counted.", gateway=PRICED)
+    (user.data / "run" / f"schedule-{add(user, '--at', 'in 1s')}.lock").mkdir()
+    add(user, "--at", "in 3s")
+    serve = Serve(user)
+    eventually(lambda: "Session" in serve.output)
+    assert (serve.output.count("Is a directory"), serve.process.poll()) == (1, None)
+
+
+def test_a_run_is_reported_once_while_the_file_cannot_be_saved(user):
+    shutil.copy(SAMPLE, user.data / "schedules.json")
+    with store(user).changing() as schedules:
+        del schedules[0]
+    (lock := user.data / ".schedules.json.lock").unlink()
+    lock.mkdir()
+    serve = Serve(user)
+    eventually(lambda: "Cannot save" in serve.output)
+    lock.rmdir()
+    eventually(lambda: store(user).all()[0].last.told)
+    serve.stop()
+    assert serve.output.count("It could not start.") == 1
+
+
+def test_it_does_not_follow_a_link_that_took_its_folders_place(user):
+    model = user.model("Unused.", gateway=PRICED)
+    (folder := user.project / "part").mkdir()
+    name = add(user, "--cron", "@daily", "--folder", "part")
+    folder.rmdir()
+    folder.symlink_to(user.home)
+    assert ("now leads to" in user.talos("schedule", "run", name).err, model.requests) == (True, [])
+
+
+def test_times_that_pass_while_its_card_waits_are_not_made_up(user):
+    schedule = Wanted(prompt="Count.", cron="@daily", folder=str(user.project)).checked()
+    schedule.since -= 3 * 86_400
+    store(user).add(schedule)
+    assert store(user).all()[0].due > time.time() - 60
+
+
+def test_the_budget_holds_when_the_session_is_killed_at_a_card(user):
+    model = user.model(COUNT, COUNT, "Counted.", gateway=PRICED)
+    session = user.talos("schedule", "run", add(user, "--cron", "@daily", "--budget", "0.000001")).out.strip()
+    eventually(lambda: rows(user)[0]["state"] == "waiting")
+    for pid in user.processes():
+        os.kill(pid, signal.SIGKILL)
+    eventually(lambda: not user.processes())
+    user.talos("approve", session)
+    eventually(lambda: "Stopped at the budget" in user.journal().read_text())
+    assert (user.get("count"), len(model.requests)) == (b"once\n", 1)
+
+
+def test_install_says_that_a_running_serve_keeps_the_service_waiting(user):
+    (user.programs / "systemctl").write_text("#!/bin/sh\n")
+    (user.programs / "systemctl").chmod(0o755)
+    assert "Another" not in user.talos("serve", "install").out
+    serve = Serve(user)
+    eventually(lambda: serve.output)
+    assert "Another `talos serve` is running" in user.talos("serve", "install").out

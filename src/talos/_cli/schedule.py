@@ -16,7 +16,8 @@ from talos._home.settings import Settings
 from talos._protocol.effects import MODES
 from talos._session.scheduling import start
 from talos._session.wishes import working_folder
-from talos._store.schedules import USUAL_BUDGET, Schedules, Wanted, is_served
+from talos._store.schedule import USUAL_BUDGET, Wanted
+from talos._store.schedules import Schedules, is_served
 
 
 def _parser() -> Parser:
@@ -56,7 +57,7 @@ def main(words: list[str]) -> int:
     if options.action == "add":
         say(store.add(_wanted(home, options).checked()), sys.stdout)
     elif options.action == "remove":
-        say(f"Removed: {shorten(store.remove(options.id).prompt)}", sys.stdout)
+        say(f"Removed: {shorten(store.remove(options.id))}", sys.stdout)
     elif go := asyncio.run(start(home, options.id)):
         if go.problem:
             raise TalosError(go.problem)
@@ -65,7 +66,7 @@ def main(words: list[str]) -> int:
 
 
 def _list(home: Home, store: Schedules, as_json: bool) -> None:
-    rows = list(map(store.row, store.all()))
+    rows = store.rows()
     if as_json:
         emit(jsonl.line(rows))
     else:

@@ -16,7 +16,8 @@ from talos._cli.printing import say
 from talos._home.folder import Home
 from talos._home.keys import Keys
 from talos._home.settings import Settings
-from talos._store.schedules import Go, Schedule, is_served, take_lock
+from talos._store.schedule import Go, Schedule
+from talos._store.schedules import is_served, take_lock
 
 _ACTIONS = """\
 actions:

@@ -15,6 +15,7 @@ from talos._base.words import shorten
 from talos._gateways.gateways import Gateways
 from talos._home.folder import Home
 from talos._home.settings import Settings
+from talos._store.schedules import is_served
 
 _MARK = "Made by talos serve install"
 _COMMAND = (sys.executable, "-P", "-m", "talos", "serve")
@@ -39,10 +40,13 @@ def install(home: Home) -> str:
     except OSError as error:
         raise TalosError(f"Cannot write {describe(error)}. Mend that.") from None
     _run(service.stop)  # An older one may be running.
+    other = is_served(home)
     for words in service.start:
         if problem := _run(words):
             raise TalosError(f"{service.path} is written, but `{' '.join(words)}` failed: {problem}")
     lines = [f"Installed {service.path}, and started it. `talos serve status` shows any pairing code.", service.advice]
+    if other:
+        lines.append("Another `talos serve` is running. The service takes over once you stop that one.")
     if names := sorted(name for name in (*gateways.key_variables(), "HTTPS_PROXY") if os.environ.get(name)):
         way_out = "Store keys with `talos setup`, and tokens with `talos serve token APP`."
         lines.append(f"A service does not get these variables of your shell: {', '.join(names)}. {way_out}")

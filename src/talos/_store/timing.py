@@ -1,6 +1,9 @@
 """When a schedule is due. A time is kept as the clock on the wall shows it, in a named zone."""
 
+import contextlib
+import os
 import re
+import time
 import warnings
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
@@ -20,15 +23,26 @@ _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 def zone_named(name: str) -> ZoneInfo:
     """This computer's, if the name is empty."""
     try:
-        if not name:
-            import tzlocal
-
-            with warnings.catch_warnings(action="ignore"):
-                name = tzlocal.get_localzone_name() or "UTC"
-        return ZoneInfo(name)
+        return ZoneInfo(name) if name else _local_zone()
     except (LookupError, ValueError, OSError):
         what = f"There is no time zone {shorten(name)}" if name else "This computer's time zone has no name"
         raise UsageError(f"{what}. Give one such as Europe/Berlin.") from None
+
+
+def _local_zone() -> ZoneInfo:
+    """tzlocal passes over a TZ such as JST-9, so its answer counts only if the system's clock agrees all year."""
+    import tzlocal
+
+    with contextlib.suppress(LookupError, ValueError, OSError):
+        return ZoneInfo(os.environ["TZ"].removeprefix(":"))
+    with warnings.catch_warnings(action="ignore"):
+        named = tzlocal.get_localzone_name() or "UTC"
+    weeks = [time.time() + week * _UNITS["w"] for week in range(53)]
+    offsets = [timedelta(seconds=time.localtime(week).tm_gmtoff) for week in weeks]
+    for zone in map(ZoneInfo, (named, f"Etc/GMT{-offsets[0] // timedelta(hours=1):+}")):
+        if offsets == [datetime.fromtimestamp(week, zone).utcoffset() for week in weeks]:
+            return zone
+    raise LookupError
 
 
 def checked_cron(text: str) -> str:

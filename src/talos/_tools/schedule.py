@@ -38,7 +38,8 @@ class Schedule(Tool[_Arguments]):
         return not self.workspace.helper
 
     async def prepare(self, arguments: _Arguments) -> Proposal:
-        from talos._store.schedules import USUAL_BUDGET, Schedules, Wanted, named
+        from talos._store.schedule import USUAL_BUDGET, Wanted
+        from talos._store.schedules import Schedules
 
         store, given = Schedules(self.workspace.gateways.home), arguments
         chat = chat_of(self.workspace.journal.events)
@@ -50,15 +51,17 @@ class Schedule(Tool[_Arguments]):
         async def run() -> Result:
             try:
                 if given.action == "list":
-                    return Result("\n".join(str(store.row(one)) for one in store.all()) or "There is no schedule.")
-                return Result(store.add(one) if given.action == "add" else f"Removed {store.remove(one.id).id}.")
+                    return Result("\n".join(map(str, store.rows())) or "There is no schedule.")
+                if given.action == "add":
+                    return Result(store.add(one))
+                return Result(f"Removed: {shorten(store.remove(one.id))}")
             except TalosError as error:
                 raise ToolError(str(error)) from None
 
         if given.action == "list":
             return self.propose("List the schedules", (), run)
         try:
-            one = wanted.checked() if given.action == "add" else named(store.all(), given.id)
+            one = wanted.checked() if given.action == "add" else store.named(given.id)
         except TalosError as error:
             raise ToolError(str(error)) from None
         words = f"{given.action.title()} a schedule: {one.when}. {one.terms}"

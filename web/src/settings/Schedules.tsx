@@ -10,6 +10,7 @@ const BADGES: Record<string, [tone: string, text: string]> = {
   interrupted: ["warn", "Interrupted"],
   error: ["bad", "Failed"],
   failed: ["bad", "Failed"],
+  wrong: ["bad", "Cannot run"],
 };
 
 export function Schedules() {
@@ -32,10 +33,10 @@ export function Schedules() {
           <Rows empty="There is no schedule yet.">
             {data.rows.map((row) => (
               <Row key={row.id} title={row.prompt.length > 200 ? `${row.prompt.slice(0, 200)}…` : row.prompt} badge={BADGES[row.state] ?? false}
-                warning={row.problem} lines={[`When: ${row.when}`, row.next ? `Next: ${row.next}` : "It has run, and will not again.", row.terms]}>
+                warning={row.problem} lines={row.state === "wrong" ? [] : [`When: ${row.when}`, row.next ? `Next: ${row.next}` : "It has run, and will not again.", row.terms]}>
                 {row.session && row.state !== "deleted" && <a href={`#/session/${encodeURIComponent(row.session)}`}>Last run</a>}
-                <Button aria-label={`Run now: ${row.id}`} onClick={() => page.change("POST", `${PATH}/${row.id}/run`)}>Run now</Button>
-                <Remove name={`the schedule ${row.id}`} onConfirm={() => page.send("DELETE", `${PATH}/${row.id}`)}>
+                <Button aria-label={`Run now: ${row.id}`} onClick={() => page.change("POST", `${PATH}/${encodeURIComponent(row.id)}/run`)}>Run now</Button>
+                <Remove name={`the schedule ${row.id}`} onConfirm={() => page.send("DELETE", `${PATH}/${encodeURIComponent(row.id)}`)}>
                   It will not run again. Its sessions stay.
                 </Remove>
               </Row>
@@ -58,7 +59,7 @@ function Fields({ page }: { page: SchedulesPage }) {
       <div class="settings-pair">
         <Field label="How often">
           <select value={kind} onChange={(event) => setKind(event.currentTarget.value)}>
-            <option value="cron">Regularly</option>
+            <option value="cron">Repeat</option>
             <option value="at">Once</option>
           </select>
         </Field>

@@ -6,7 +6,8 @@ from msgspec import Struct
 from talos._base.errors import TalosError
 from talos._home.settings import Settings
 from talos._session.scheduling import start
-from talos._store.schedules import ScheduleRow, Schedules, Wanted, is_served
+from talos._store.schedule import ScheduleRow, Wanted
+from talos._store.schedules import Schedules, is_served
 from talos._store.timing import zone_named
 from talos._window.calls import HOME, answer
 from talos._window.settings.common import Said, blocking, project_of, taking
@@ -26,7 +27,7 @@ class SchedulesPage(Struct):
 @blocking
 def listed(request: web.Request) -> SchedulesPage:
     store, chats = Schedules(home := request.app[HOME]), list(Settings.load(request.app[HOME]).values.chat)
-    return SchedulesPage(list(map(store.row, store.all())), is_served(home), chats, _zone(), project_of(request))
+    return SchedulesPage(store.rows(), is_served(home), chats, _zone(), project_of(request))
 
 
 @routes.post("/api/settings/schedules")
@@ -38,7 +39,8 @@ def added(request: web.Request, wanted: Wanted) -> Said:
 @routes.delete("/api/settings/schedules/{id}")
 @blocking
 def removed(request: web.Request) -> Said:
-    return Said(f"Removed {Schedules(request.app[HOME]).remove(request.match_info['id']).id}.")
+    Schedules(request.app[HOME]).remove(name := request.match_info["id"])
+    return Said(f"Removed {name}.")
 
 
 @routes.post("/api/settings/schedules/{id}/run")
