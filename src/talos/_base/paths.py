@@ -24,6 +24,14 @@ def relative(path: str, folder: str) -> str:
     return (path[len(folder) :].lstrip(os.sep) or ".") if inside(path, folder) else path
 
 
+def which(program: str, path_variable: str | None) -> str | None:
+    """As `shutil.which`, whose module brings three kinds of compression into every start."""
+    paths = (
+        os.path.join(folder, program) for folder in os.get_exec_path({"PATH": path_variable} if path_variable else None)
+    )
+    return next((path for path in paths if os.access(path, os.X_OK) and not os.path.isdir(path)), None)
+
+
 WORKTREES = ".worktrees"
 
 

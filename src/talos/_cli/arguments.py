@@ -1,4 +1,5 @@
 import argparse
+import functools
 import os
 from typing import NoReturn
 
@@ -9,8 +10,13 @@ class Parser(argparse.ArgumentParser):
     """Reports a wrong call in one line."""
 
     def __init__(self, prog: str, description: str, usage: str | None = None, epilog: str | None = None) -> None:
-        layout = argparse.RawDescriptionHelpFormatter
+        # Each argument makes a formatter, and one with no width loads a large module to learn it.
+        layout = functools.partial(argparse.RawDescriptionHelpFormatter, width=80)
         super().__init__(prog, usage, description, epilog, formatter_class=layout, allow_abbrev=False)
+
+    def format_help(self) -> str:
+        self.formatter_class = argparse.RawDescriptionHelpFormatter
+        return super().format_help()
 
     def error(self, message: str) -> NoReturn:
         raise UsageError(f"{message}. See `{self.prog} --help`.")

@@ -3,12 +3,12 @@
 import asyncio
 import contextlib
 import os
-import shutil
 import signal
 import subprocess
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
+from talos._base.paths import which
 from talos._base.threads import in_thread
 from talos._machine import reaper
 from talos._machine.watchdog import Watchdog
@@ -124,7 +124,7 @@ class Process:
 
 class Processes:
     def __init__(self, environment: Mapping[str, str]) -> None:
-        self.shell = shutil.which("bash", path=environment.get("PATH")) or "/bin/sh"
+        self.shell = which("bash", environment.get("PATH")) or "/bin/sh"
         self.environment = unattended(environment)
         self._watchdog = Watchdog(self.environment)
 

@@ -3,12 +3,12 @@
 import asyncio
 import contextlib
 import os
-import shutil
 import subprocess
 import sys
 from collections.abc import AsyncGenerator, Iterator, Sequence
 from typing import NamedTuple
 
+from talos._base.paths import which
 from talos._base.words import shorten
 
 _PLAIN = (sys.executable, "-P", "-m", "talos._machine.plain_search")
@@ -35,12 +35,12 @@ class Search:
 
     async def files(self, folder: str) -> AsyncGenerator[str, None]:
         """Those that git would not ignore. No symbolic link is followed or listed."""
-        rg = shutil.which("rg", path=self._path_variable)
+        rg = which("rg", self._path_variable)
         words = (rg, *_RG_FILES, "--", folder) if rg else (*_PLAIN, "files", folder)
         async with contextlib.aclosing(_records(words, b"\0")) as records:
             async for record in records:
                 yield os.fsdecode(record)
-        if git := shutil.which("git", path=self._path_variable):
+        if git := which("git", self._path_variable):
             async with contextlib.aclosing(_records((git, "-C", folder, *_TRACKED_ANYWAY), b"\0")) as records:
                 async for record in records:
                     if os.path.realpath(path := os.path.join(folder, os.fsdecode(record))) == path and os.path.isfile(
@@ -49,7 +49,7 @@ class Search:
                         yield path
 
     async def lines(self, pattern: str, paths: Sequence[str]) -> AsyncGenerator[Match, None]:
-        rg = shutil.which("rg", path=self._path_variable)
+        rg = which("rg", self._path_variable)
         # Ripgrep has no look-around or back references, and finds accents only in Unicode files.
         fancy = not pattern.isascii() or any(mark in pattern for mark in ("(?=", "(?!", "(?<=", "(?<!", "\\1"))
         words = (rg, *_RG_LINES, "--regexp", pattern, "--") if rg and not fancy else (*_PLAIN, "lines", pattern)

@@ -5,6 +5,8 @@ import os
 import sys
 import threading
 
+from talos._base.android import ON_ANDROID
+
 
 def has_display() -> bool:
     if sys.platform == "darwin":
@@ -14,7 +16,7 @@ def has_display() -> bool:
 
 def can_open_tab() -> bool:
     """With no display, Python would start a text browser on top of the terminal."""
-    return has_display() or bool(os.environ.get("BROWSER"))
+    return has_display() or ON_ANDROID or bool(os.environ.get("BROWSER"))
 
 
 def open_tab(address: str) -> bool:
@@ -22,6 +24,8 @@ def open_tab(address: str) -> bool:
     import webbrowser
 
     with contextlib.suppress(webbrowser.Error, OSError, ValueError):
+        if ON_ANDROID and not os.environ.get("BROWSER"):
+            return webbrowser.GenericBrowser("termux-open-url").open(address)
         return can_open_tab() and webbrowser.open(address)
     return False
 

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import shutil
 import stat
 import subprocess
 import threading
@@ -212,7 +211,7 @@ class Checkpoints:
         try:
             with open(shared + ".modes", "rb") as file:
                 self._modes = jsonl.Reader[dict[str, int]](dict[str, int]).read(file.read())
-            shutil.copy2(shared, self._index)
+            _copy(shared, self._index)
             self._own("write-tree")  # Fails if the index is damaged or its objects are gone.
             return set(self._paths("ls-files", "-z"))
         except (OSError, ValueError, _GitFailed):
@@ -226,7 +225,7 @@ class Checkpoints:
         shared = os.path.join(self._objects.folder, "index")
         with contextlib.suppress(OSError):
             write_atomically(shared + ".modes", jsonl.line(self._modes))
-            os.replace(shutil.copy2(self._index, self._index + ".copy"), shared)
+            os.replace(_copy(self._index, self._index + ".copy"), shared)
 
     def _paths(self, *words: str) -> list[str]:
         return _split(self._own(*words))
@@ -277,6 +276,13 @@ class Checkpoints:
 
 class _GitFailed(NotCovered):
     pass
+
+
+def _copy(source: str, target: str) -> str:
+    """With its time, by which git knows which entries of an index to trust."""
+    import shutil
+
+    return shutil.copy2(source, target)
 
 
 def _split(output: bytes) -> list[str]:

@@ -1,6 +1,5 @@
 import contextlib
 import os
-import shutil
 
 from talos._base.files import try_lock
 from talos._home.folder import Home
@@ -15,7 +14,7 @@ class Scratch:
         try_lock(self._lock, seconds=1)
 
     def remove(self) -> None:
-        shutil.rmtree(self.home.path, ignore_errors=True)
+        _remove(self.home.path)
         os.close(self._lock)
 
 
@@ -25,5 +24,11 @@ def sweep(home: Home) -> None:
         for entry in os.scandir(home.file("private")):
             descriptor = os.open(entry.path, os.O_RDONLY)
             if os.listdir(descriptor) and try_lock(descriptor):
-                shutil.rmtree(entry.path, ignore_errors=True)
+                _remove(entry.path)
             os.close(descriptor)
+
+
+def _remove(folder: str) -> None:
+    import shutil
+
+    shutil.rmtree(folder, ignore_errors=True)

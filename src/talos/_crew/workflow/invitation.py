@@ -1,10 +1,9 @@
 """All that a session loads of workflows before one is used."""
 
-import re
-
+from talos._base import patterns
 from talos._protocol import events as e
 
-_MENTION = re.compile(r"(?<![\w@/.-])@crew(?![\w/@-]|\.\w)")
+_MENTION = patterns.pattern(r"(?<![\w@/.-])@crew(?![\w/@-]|\.\w)")
 _NOTE = """\
 The user wrote @crew, so for this message you may run a workflow: \
 more(tool="workflow", arguments={"script": "..."}). The user reads the whole script and approves it first.

@@ -2,7 +2,6 @@
 
 import codecs
 import functools
-import glob
 import itertools
 import os
 import re
@@ -180,6 +179,8 @@ def _matches(text: str, exact: bool, folder: str | None) -> list[Word]:
         return [Word(literal, exact)]
     if (folder is None and not literal.startswith("/")) or ON_PHONE.get():
         return [Word(literal, False, literal)]
+    import glob
+
     pattern = re.sub(r"\\(.)", lambda found: glob.escape(found[1]), text, flags=re.S).replace("[^", "[!")
     # Character classes, escapes within brackets, and whether `.*` takes in `..` all differ between shells.
     exact = exact and not re.search(r"\[[^]]*[\\\[]|(^|/)\.[*?\[][^/]*/", text)
