@@ -17,5 +17,5 @@ export default typescript.config(
       ],
     },
   },
-  { files: ["src/transport.ts"], rules: { "no-restricted-globals": "off" } },
+  { files: ["src/transport.ts", "src/lasting.ts", "public/worker.js"], rules: { "no-restricted-globals": "off" } },
 );

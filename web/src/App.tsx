@@ -1,28 +1,32 @@
 import { useEffect, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
+import { Away } from "./Away";
 import { Chat } from "./chat/Chat";
 import { Conversation } from "./chat/conversation";
+import { Code } from "./code";
 import type { SetupNeed } from "./protocol";
-import { go, useRoute, useTitle } from "./route";
+import { go, routeTo, useRoute, useTitle } from "./route";
 import { SessionList } from "./sessions/list";
 import { Sidebar } from "./sessions/Sidebar";
 import { FirstRun, Settings } from "./settings";
 import { host, request } from "./transport";
-import { IconButton } from "./ui";
+import { Button, IconButton } from "./ui";
+import { useRedraw } from "./watched";
 
 const RECHECK_MS = 2000;
+const WIDE = "(min-width: 801px)";
 const READY: SetupNeed = { needed: false };
 
 /** The open session stays connected behind the settings, and a new one stays the same when it gets its name. */
-function useConversation(session: string | null): Conversation {
+function useConversation(session: string | null, on: Conversation["on"]): Conversation {
   const current = useRef<Conversation | null>(null);
   const chat = useMemo(() => {
     const old = current.current;
-    if (old && (session === null || session === old.session)) return old;
-    const fresh = new Conversation(session ?? "");
-    if (old?.glance) fresh.wishes = { cwd: old.glance.cwd };
-    fresh.onStarted = () => current.current === fresh && go(`/session/${fresh.session}`);
+    if (old && (session === null || (session === old.session && (session || on === old.on)))) return old;
+    const fresh = new Conversation(session ?? "", on);
+    if (old?.glance && !old.on && !on) fresh.wishes = { cwd: old.glance.cwd };
+    fresh.onStarted = () => current.current === fresh && go(routeTo(fresh.session, fresh.on));
     return (current.current = fresh);
-  }, [session]);
+  }, [session, on]);
 
   useEffect(() => host.onInsert?.((what) => current.current?.draft.insert(what)), []);
   useLayoutEffect(() => {
@@ -48,9 +52,12 @@ function Titled({ title }: { title: string }) {
 }
 
 function Shell({ badSettings }: { badSettings: string }) {
-  const [page, ...path] = useRoute();
-  const inSettings = page === "settings";
-  const chat = useConversation(inSettings ? null : page === "session" ? (path[0] ?? "") : "");
+  const [first, ...path] = useRoute();
+  const page = first === "settings" ? first : first === "code" && !path.length ? first : "chat";
+  const named = first === "session" || (first === "code" && path[0] !== "new") ? (path[0] ?? "") : "";
+  const chat = useConversation(page === "chat" ? named : null, first === "code" ? "phone" : "");
+  const redraw = useRedraw();
+  useLayoutEffect(() => chat.watch(() => chat.missing && redraw()), [chat]);
   const [list] = useState(() => new SessionList());
   const [listing, setListing] = useState(false);
 
@@ -60,8 +67,13 @@ function Shell({ badSettings }: { badSettings: string }) {
     setListing(shown);
   }
 
+  function backToList() {
+    go(chat.on ? "/code" : "/");
+    if (!chat.on && !matchMedia(WIDE).matches) showList(true);
+  }
+
   useEffect(() => {
-    const wide = matchMedia("(min-width: 801px)");
+    const wide = matchMedia(WIDE);
     wide.onchange = () => setListing(false);
     return () => void (wide.onchange = null);
   }, []);
@@ -79,13 +91,14 @@ function Shell({ badSettings }: { badSettings: string }) {
     <div class={`shell ${listing ? "listing" : ""}`}>
       <Sidebar
         list={list}
-        session={inSettings ? "" : chat.session}
-        inSettings={inSettings}
+        session={page === "chat" ? chat.session : ""}
+        page={page}
         onLeave={() => showList(false)}
       />
       <div class="veil" onClick={() => showList(false)} />
       <main inert={listing}>
-        {inSettings ? (
+        <Away />
+        {page === "settings" ? (
           <>
             <Titled title="Settings" />
             <div class="top narrow">
@@ -96,6 +109,17 @@ function Shell({ badSettings }: { badSettings: string }) {
               <Settings path={path} />
             </div>
           </>
+        ) : page === "code" ? (
+          <Code menu={menu} />
+        ) : chat.missing ? (
+          <div class="vacant">
+            <Titled title="Session not found" />
+            <h1>Session not found</h1>
+            <p class="muted">It may have been deleted.</p>
+            <Button kind="primary" icon="back" onClick={backToList}>
+              Back to the list
+            </Button>
+          </div>
         ) : (
           <Chat key={chat} chat={chat} list={list} menu={menu} badSettings={badSettings} />
         )}

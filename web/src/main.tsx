@@ -5,5 +5,10 @@ import "./style/chat.css";
 import "./style/composer.css";
 import { render } from "preact";
 import { App } from "./App";
+import { OnceEntered } from "./Away";
+import { isLasting, keepForLater } from "./lasting";
 
-render(<App />, document.getElementById("app") ?? document.body);
+if (isLasting) keepForLater();
+if (isLasting && !location.hash && /Android/.test(navigator.userAgent)) location.replace("#/code");
+const app = isLasting ? <OnceEntered><App /></OnceEntered> : <App />;
+render(app, document.getElementById("app") ?? document.body);

@@ -405,6 +405,11 @@ export interface Glance {
   on?: "" | "phone";
 }
 
+export interface Greeting {
+  run: string;
+  proof: string;
+}
+
 export interface Heard {
   type: "heard";
   key: string;
@@ -477,6 +482,10 @@ export interface Kept {
   text: string;
 }
 
+export interface LastingSecret {
+  secret: string;
+}
+
 export interface LedgerPage {
   rows: Array<LedgerRow>;
   size: number;
@@ -506,6 +515,7 @@ export interface Listed {
   model: string;
   cwd: string;
   updated: string;
+  on: "" | "phone";
   group: string;
 }
 
@@ -648,6 +658,28 @@ export interface Pay {
   network: string;
   address: string;
   asks?: string;
+}
+
+export interface PhoneAddress {
+  address?: string;
+}
+
+export interface PhonePage {
+  status: PhoneStatus;
+}
+
+export interface PhonePairing {
+  code: string;
+  address?: string;
+}
+
+export interface PhoneStatus {
+  state: "no_terminal" | "not_connected" | "ready";
+  message?: string;
+  way_out?: string;
+  device?: string;
+  workspace?: string;
+  detail?: string;
 }
 
 export interface Picture {

@@ -1,4 +1,5 @@
 // Routes live in the hash: `#/` for a new session, `#/session/ID`, and `#/settings/...`.
+// For the phone they are `#/code` for the list, `#/code/new` and `#/code/ID`.
 import { useEffect, useState } from "preact/hooks";
 
 const current = () => location.hash.replace(/^#\/?/, "").split("/").filter(Boolean);
@@ -13,6 +14,12 @@ export function useRoute(): string[] {
     return () => removeEventListener("hashchange", changed);
   }, []);
   return parts;
+}
+
+/** With no session, it is the route to a new one. */
+export function routeTo(session: string, on?: string): string {
+  if (on) return `/code/${session || "new"}`;
+  return session ? `/session/${session}` : "/";
 }
 
 export function go(path: string): void {

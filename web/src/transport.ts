@@ -1,4 +1,6 @@
-// The only place that touches the network. A host, such as an editor, replaces it by setting `window.talosHost`.
+// With lasting.ts, the only place that touches the network.
+// A host, such as an editor, replaces it by setting `window.talosHost`.
+import { entrance, isLasting } from "./lasting";
 import type { CardRaised } from "./protocol";
 
 export interface Socket {
@@ -39,9 +41,12 @@ declare global {
   }
 }
 
-function withSecret(path: string): string {
-  const address = new URL(path, location.href);
-  address.searchParams.set("secret", new URLSearchParams(location.search).get("secret") ?? "");
+const UNREACHED = 1006;
+
+async function withSecret(path: string): Promise<string> {
+  const address = new URL(path, location.origin);
+  const secret = isLasting ? await entrance.secret() : new URLSearchParams(location.search).get("secret");
+  address.searchParams.set("secret", secret ?? "");
   return address.href;
 }
 
@@ -49,9 +54,15 @@ const direct: Transport = {
   async request(method, path, body) {
     const sent =
       body === undefined ? {} : { body: JSON.stringify(body), headers: { "Content-Type": "application/json" } };
-    const response = await fetch(withSecret(path), { method, ...sent }).catch(() => {
-      throw new Error("Talos does not answer. If it has stopped, run `talos gui` again.");
-    });
+    const once = async () => fetch(await withSecret(path), { method, ...sent }).catch(() => null);
+    let response = await once();
+    if (isLasting && (!response || response.status === 401)) {
+      entrance.lost();
+      await entrance.secret();
+      // Talos has been restarted. What may have reached the old server is not done twice.
+      if (response || method === "GET") response = await once();
+    }
+    if (!response) throw new Error("Talos does not answer. If it has stopped, run `talos gui` again.");
     const isJson = response.headers.get("Content-Type")?.startsWith("application/json");
     const value = isJson ? await response.json() : { error: await response.text() };
     if (!response.ok) throw new Error(value.error || response.statusText);
@@ -59,15 +70,22 @@ const direct: Transport = {
   },
 
   socket(path) {
-    const real = new WebSocket(withSecret(path).replace(/^http/, "ws"));
-    const socket: Socket = { send: (text) => real.send(text), close: () => real.close() };
-    real.onopen = () => socket.onopen?.();
-    real.onmessage = (event) => socket.onmessage?.(event.data);
-    real.onclose = (event) => socket.onclose?.(event.code);
+    let real: WebSocket | undefined;
+    const socket: Socket = { send: (text) => real?.send(text), close: () => void made.then(() => real?.close()) };
+    if (isLasting) entrance.lost(); // The server may have gone while nothing was asked of it.
+    const made = withSecret(path).then(
+      (address) => {
+        real = new WebSocket(address.replace(/^http/, "ws"));
+        real.onopen = () => socket.onopen?.();
+        real.onmessage = (event) => socket.onmessage?.(event.data);
+        real.onclose = (event) => socket.onclose?.(event.code);
+      },
+      () => socket.onclose?.(UNREACHED),
+    );
     return socket;
   },
 
-  picture: async (path) => withSecret(path),
+  picture: withSecret,
 };
 
 export const host: Host = window.talosHost ?? direct;

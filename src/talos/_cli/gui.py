@@ -8,11 +8,14 @@ from talos._home.folder import Home
 from talos._machine.tabs import can_open_tab
 from talos._session.wishes import working_folder
 
+_KEPT = "--keep"  # Stands for a folder, since there is one such server for all of them.
+
 
 def main(words: list[str]) -> int:
     parser = Parser("talos gui", "Open the window. Sessions go on when it is closed.")
     parser.add_argument("--no-open", action="store_true", help="only serve, and print the address")
     parser.add_argument("--port", type=int, default=0, metavar="N", help="by default any free one")
+    parser.add_argument("--keep", action="store_true", help="only serve, on a lasting port, for an installed app")
     options = parser.parse_args(words)
     if not 0 <= options.port < 65536:
         parser.error("--port takes a number up to 65535")
@@ -23,19 +26,30 @@ def main(words: list[str]) -> int:
     if not words and can_open_tab() and (address := ask_for_tab(home, folder)):
         emit(f"{address}\n".encode())
         say("Talos is serving this folder already, and opens another tab.")
+    elif options.keep and (address := ask_for_tab(home, _KEPT)):
+        if options.port and f":{options.port}/" not in address:
+            parser.error("`talos gui --keep` is running already. End it before you give it another port")
+        emit(f"{address}\n".encode())
+        say("Talos is serving at this address already.")
     else:
-        asyncio.run(_serve(home, folder, options.port, not options.no_open))
+        asyncio.run(_serve(home, folder, options.port, not (options.no_open or options.keep), options.keep))
     return 0
 
 
-async def _serve(home: Home, folder: str, port: int, show: bool) -> None:
+async def _serve(home: Home, folder: str, port: int, show: bool, keep: bool) -> None:
     from talos._window.server import serving
+    from talos._window.sharing import shared
 
     over, loaded = asyncio.Event(), asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         asyncio.get_running_loop().add_signal_handler(number, over.set)
-    async with serving(home, folder, port, loaded.set) as address:
+    async with (
+        serving(home, folder, port, loaded.set, keep) as address,
+        shared(home, _KEPT, address, bool) if keep else contextlib.nullcontext(),
+    ):
         emit(f"{address}\n".encode())
+        if keep:
+            say("Open this address in Chrome once, and choose Add to Home screen in its menu. Ctrl+C ends the server.")
         showing = asyncio.create_task(_show(home, folder, address, loaded) if show else _forever())
         showing.add_done_callback(lambda _: over.set())
         await over.wait()

@@ -37,6 +37,7 @@ class Row(Struct):
     model: str
     cwd: str
     updated: str  # ISO 8601, in UTC.
+    on: Literal["", "phone"]  # Where `cwd` lies, if not on this computer.
 
 
 def rows(home: Home, limit: int | None = 50) -> list[Row]:
@@ -60,10 +61,10 @@ def row(home: Home, id: str) -> Row:
             lines, first = _Lines(file), file.readline(_HEADER_BYTES)
             updated = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(lines.changed))
             if (found := re.search(rb'"format":\s*(\d{1,9})[,}]', first)) and int(found[1]) > e.FORMAT:
-                return Row(id, "(needs a newer Talos)", "error", "", "", updated)
+                return Row(id, "(needs a newer Talos)", "error", "", "", updated, "")
             start, chosen = _parse(first, e.SessionStarted), lines.last(e.ModelChosen)
             model, cwd = chosen.model if chosen else "", start.cwd if start else ""
-            return Row(id, _title(lines), _state(lines), model, cwd, updated)
+            return Row(id, _title(lines), _state(lines), model, cwd, updated, start.on if start else "")
     except FileNotFoundError:
         raise UsageError(f"Session not found: {shorten(id)}. `talos sessions` lists them.") from None
     except OSError as error:

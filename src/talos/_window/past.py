@@ -36,8 +36,10 @@ class Past:
         try:
             with open(path := sessions.path_of(home, session), "rb") as file:
                 self._all = Contents(file.read(), path).events
+        except FileNotFoundError:
+            raise UsageError("Session not found. It may have been deleted.") from None
         except OSError as error:
-            raise UsageError(f"This session cannot be read ({describe(error)}). It may have been deleted.") from None
+            raise UsageError(f"This session cannot be read ({describe(error)}). Mend that, then reload.") from None
         header = next((one for one in self._all if isinstance(one, e.SessionStarted)), None)
         if header is None:
             raise UsageError(f"{path} holds no session. Delete it.")
@@ -65,7 +67,7 @@ class Past:
         return Glance(
             self._session, self._header.cwd, state.model or "", state.mode, state.effort or "default", 0, 0,
             spending.price if spending.billing else "", False, 0, False, state.todo, state.queue, slash.SUMMARIES,
-            title=state.title, unapplied=unapplied(state),
+            title=state.title, unapplied=unapplied(state), on=self._header.on,
         )  # fmt: skip
 
     def _page(self, first: int, end: int, reset: bool) -> Page:

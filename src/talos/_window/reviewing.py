@@ -69,6 +69,8 @@ class _Card:
         (state := State()).rebuild(events)
         if name not in state.cards:
             raise UsageError("This card no longer waits for an answer.")
+        if any(isinstance(one, e.SessionStarted) and one.on for one in events):
+            raise UsageError("This session's files are on the phone, so only the card shows the change.")
         self._card, self._files, self._room = state.cards[name], Files(), MAX_EDIT_BYTES
         self._events = [event for event in events if event.seq < self._card.seq]
         self._own = [unwrapped(one) for one in self._events if unwrapped(one).helper == self._card.helper]

@@ -12,9 +12,9 @@ from aiohttp import web
 from talos._base.errors import UsageError
 from talos._home.folder import Home
 from talos._home.window import window_file
-from talos._window import reviewing, sessions, settings
-from talos._window.access import Access
-from talos._window.calls import FOLDER, HOME, errors
+from talos._window import lasting, reviewing, sessions, settings
+from talos._window.access import Access, LastingSecret
+from talos._window.calls import FOLDER, HOME, answer, errors
 from talos._window.keeping import Keepers
 from talos._window.settings.chores import CHORES
 
@@ -25,19 +25,23 @@ _TYPES = {
     ".css": "text/css",
     ".svg": "image/svg+xml",
     ".png": "image/png",
+    ".webmanifest": "application/manifest+json",
 }
+_MANIFEST = b'<link rel="manifest" href="app.webmanifest" />'
 
 
 @contextlib.asynccontextmanager
-async def serving(home: Home, folder: str, port: int, loaded: Callable[[], object] = bool) -> AsyncIterator[str]:
+async def serving(
+    home: Home, folder: str, port: int, loaded: Callable[[], object] = bool, keep: bool = False
+) -> AsyncIterator[str]:
     """Gives the address, with the secret in it. Port 0 is any free one. `loaded` hears of each page load."""
     try:
-        listener = socket.create_server(("127.0.0.1", port))
+        listener, kept = lasting.listen(home, port) if keep else (socket.create_server(("127.0.0.1", port)), "")
     except OSError as error:
         raise UsageError(
             f"Cannot listen on port {port}: {os.strerror(error.errno or 0)}. Give --port another."
         ) from None
-    access = Access(port := listener.getsockname()[1])
+    access = Access(port := listener.getsockname()[1], kept)
     app = web.Application(middlewares=[access.check, errors])
     app[HOME], app[FOLDER], app[sessions.VIEWERS] = home, folder, set()
     app[CHORES], app[sessions.KEEPERS] = {}, Keepers(home)
@@ -51,14 +55,24 @@ async def serving(home: Home, folder: str, port: int, loaded: Callable[[], objec
         if path.suffix not in _TYPES or not path.is_file():
             raise web.HTTPNotFound
         data = path.read_bytes()
-        if path.suffix == ".html":  # The page's own files need the secret too.
+        if path.suffix == ".html" and keep:  # Anyone can ask for this page.
+            data = data.replace(b"?secret={secret}", b"").replace(b"<!-- manifest -->", _MANIFEST)
+        elif path.suffix == ".html":  # The page's own files need the secret too.
             data = data.replace(b"{secret}", access.secret.encode())
             loaded()
         return web.Response(
             body=data, content_type=_TYPES[path.suffix], charset=None if path.suffix == ".png" else "utf-8"
         )
 
-    app.router.add_get(r"/{name:([\w-]+\.\w+)?}", static)
+    async def hello(request: web.Request) -> web.Response:
+        return answer(access.greeting(request.query.get("challenge", "")))
+
+    async def lasting_secret(_: web.Request) -> web.Response:
+        return answer(LastingSecret(kept))
+
+    app.router.add_get(r"/{name:([\w-]+\.\w+)?}", static, name="static")
+    if keep:
+        app.add_routes([web.get("/hello", hello, name="hello"), web.get("/api/lasting", lasting_secret)])
     home.make("run")
     marker = Path(window_file(home, port))
     marker.touch()

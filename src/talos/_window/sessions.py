@@ -3,6 +3,7 @@
 import asyncio
 import os
 import re
+from typing import Literal
 
 from aiohttp import web
 from msgspec import Struct
@@ -61,12 +62,23 @@ def _session(request: web.Request) -> str:
     return sessions.named(request.app[HOME], request.match_info["id"])
 
 
+def _machine(request: web.Request) -> Literal["", "phone"]:
+    if (on := request.query.get("on", "")) not in ("", "phone"):
+        raise UsageError("on must be phone, or be left out.")
+    return "phone" if on else ""
+
+
 @routes.get("/api/sessions")
 async def listed(request: web.Request) -> web.Response:
     home, text, limit = request.app[HOME], request.query.get("search", "").strip(), number(request, "limit", 50)
-    rows = await in_thread(
-        lambda: listing.rows_of(home, index.search(home, text) if text else listing.newest_first(home), limit)
-    )
+    on = _machine(request)
+
+    def find() -> list[listing.Row]:
+        ids = index.search(home, text) if text else listing.newest_first(home)
+        wanted = (one for one in ids if not on or ((header := listing.header(home, one)) and header.on == on))
+        return listing.rows_of(home, wanted, limit)
+
+    rows = await in_thread(find)
     return answer([Listed(*astuple(row), listing.group_of(row)) for row in rows])  # type: ignore[call-arg]
 
 
@@ -134,15 +146,14 @@ async def folders(request: web.Request) -> web.Response:
 
 @routes.get("/api/link")
 async def link(request: web.Request) -> web.WebSocketResponse:
-    """`session` and `since`, or for a new one `cwd`, `model` and `mode`."""
+    """`session` and `since`, or for a new one `cwd` or `on`, `model` and `mode`."""
     home, query = request.app[HOME], request.query
     if session := query.get("session"):
         wishes = Wishes(session if re.fullmatch(r"[\w-]+", session) else "-", attended=True)
     else:
         mode = as_mode(query["mode"]) if query.get("mode") else None
-        wishes = Wishes(
-            None, query.get("model") or None, mode, attended=True, cwd=folder_named(request, query.get("cwd", ""))
-        )
+        cwd = None if (on := _machine(request)) else folder_named(request, query.get("cwd", ""))
+        wishes = Wishes(None, query.get("model") or None, mode, attended=True, cwd=cwd, on=on)
     socket = web.WebSocketResponse(max_msg_size=MAX_LINE_BYTES, heartbeat=20, compress=False)
     viewer = Viewer(home, socket, wishes, number(request, "since"), request.app[KEEPERS])
     await socket.prepare(request)

@@ -1,8 +1,10 @@
 import type { ComponentChildren } from "preact";
 import { useEffect, useState } from "preact/hooks";
 import { BrowserPane } from "../browser";
+import { BridgeTrouble, useBridge } from "../code/bridge";
+import { entrance } from "../lasting";
 import type { Glance, Start } from "../protocol";
-import { useTitle } from "../route";
+import { go, useTitle } from "../route";
 import type { SessionList } from "../sessions/list";
 import { Sentence, Spelled, spelled } from "../text/Spelled";
 import { lastPart } from "../text/words";
@@ -17,7 +19,7 @@ import { Tray } from "./Tray";
 
 function Facts({ glance }: { glance: Glance }) {
   const context = glance.window > 0 && `${Math.round((100 * glance.tokens) / glance.window)}% context`;
-  const facts = [lastPart(glance.cwd), context, glance.price, glance.viewers > 1 && `${glance.viewers} viewers`];
+  const facts = [glance.on ? "On the phone" : lastPart(glance.cwd), context, glance.price, glance.viewers > 1 && `${glance.viewers} viewers`];
   return (
     <p class="clip muted small" title={glance.cwd}>
       <Spelled text={facts.filter(Boolean).join(" · ")} />
@@ -25,12 +27,32 @@ function Facts({ glance }: { glance: Glance }) {
   );
 }
 
-function Troubles({ chat, badSettings }: { chat: Conversation; badSettings: string }) {
+interface TroublesProps {
+  chat: Conversation;
+  badSettings: string;
+  said?: string; // What is on the screen already.
+}
+
+/** A drop ends the run or fails the prompt, and either is a reason to look again. */
+function PhoneTroubles({ chat, badSettings }: TroublesProps) {
+  const bridge = useBridge(`${chat.busy} ${chat.problem}`);
+  const said = bridge.status?.message;
+  useEffect(() => () => void (said && chat.problem.startsWith(said) && chat.complain("")), [said]);
+  return (
+    <>
+      {!badSettings && <BridgeTrouble bridge={bridge} />}
+      <Troubles chat={chat} badSettings={badSettings} said={said} />
+    </>
+  );
+}
+
+function Troubles({ chat, badSettings, said }: TroublesProps) {
   const { state } = chat.link;
+  useWatched(entrance);
   return (
     <>
       <div role="status">
-        {state === "dropped" && (
+        {state === "dropped" && !entrance.away && (
           <p class="banner">
             <span class="spinner" />
             The connection dropped. Reconnecting… The session goes on meanwhile.
@@ -43,7 +65,7 @@ function Troubles({ chat, badSettings }: { chat: Conversation; badSettings: stri
           <Sentence text={badSettings} />
         </p>
       )}
-      {chat.problem && chat.problem !== badSettings && (
+      {chat.problem && chat.problem !== badSettings && !(said && chat.problem.startsWith(said)) && (
         <div class="problem row">
           <p class="grow" role="alert">
             <Sentence text={chat.problem} />
@@ -68,6 +90,7 @@ export function Chat({ chat, list, menu, badSettings }: ChatProps) {
   const [start, setStart] = useState<Start>();
   const [browsing, setBrowsing] = useState(false);
   const { session, glance, cards } = chat;
+  const Notices = chat.on ? PhoneTroubles : Troubles;
   const row = list.known.get(session);
   const title = glance?.title || row?.title || (session ? "Session" : "New session");
   useTitle(spelled((cards.length ? "● " : "") + title));
@@ -92,7 +115,7 @@ export function Chat({ chat, list, menu, badSettings }: ChatProps) {
       <div class={`work ${browsing ? "browsing" : ""}`}>
         <div class={`chat ${session ? "" : "fresh"}`}>
           <header class="top">
-            {menu}
+            {chat.on ? <IconButton icon="back" label="Back to the list" onClick={() => go("/code")} /> : menu}
             <div class="grow">
               <h1 class={session ? "clip" : "unseen"}>
                 <Spelled text={title} />
@@ -111,8 +134,8 @@ export function Chat({ chat, list, menu, badSettings }: ChatProps) {
             <div class="welcome">
               <h2>What should Talos do?</h2>
               <div class="row muted">
-                {start && "Working in"}
-                {start && (
+                {chat.on ? "Working on the phone" : start && "Working in"}
+                {start && !chat.on && (
                   <FolderChooser
                     cwd={chat.wishes.cwd ?? start.cwd}
                     recent={list.folders}
@@ -123,7 +146,7 @@ export function Chat({ chat, list, menu, badSettings }: ChatProps) {
             </div>
           )}
           <div class="column bottom">
-            <Troubles chat={chat} badSettings={badSettings} />
+            <Notices chat={chat} badSettings={badSettings} />
             {glance && <Tray chat={chat} glance={glance} />}
             <Composer chat={chat} start={start} />
           </div>

@@ -14,6 +14,10 @@ const MODES: Record<Mode, [string, string]> = {
   plan: ["Plan", "Only looks, and makes a plan."],
   bypass: ["Bypass", "Does anything without asking, and with no sandbox. Meant for disposable machines."],
 };
+const ON_THE_PHONE: Partial<Record<Mode, string>> = {
+  "accept-edits": "Edits the workspace. Asks before commands that do more than read.",
+  auto: "The same as Accept edits, since the judge allows no command on the phone.",
+};
 const EFFORTS: Effort[] = ["default", "off", "low", "medium", "high", "xhigh", "max"];
 const MODELS_SHOWN = 100;
 
@@ -52,7 +56,7 @@ export function ModeChooser({ chat, mode }: { chat: Conversation; mode: Mode }) 
             >
               <span class="grow">
                 <b class={name === "bypass" ? "bad" : ""}>{title}</b>
-                <small>{words}</small>
+                <small>{(chat.on && ON_THE_PHONE[name as Mode]) || words}</small>
               </span>
               {name === mode && <Icon name="check" />}
             </button>
@@ -92,7 +96,7 @@ export function ModelChooser({ chat, model }: { chat: Conversation; model: strin
           <div class="stack">
             <form class="row" onSubmit={submit}>
               <input
-                autofocus
+                autofocus={!matchMedia("(pointer: coarse)").matches} // A keyboard would cover the list.
                 aria-label="Model name"
                 placeholder="Search, or type gateway/model"
                 autocapitalize="off"

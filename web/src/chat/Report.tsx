@@ -26,8 +26,9 @@ function PaidLine({ line }: { line: string }) {
 export function Report({ item, chat, newest }: { item: ItemOf<"report">; chat: Conversation; newest: boolean }) {
   const { status, error, verified, rows = {} } = item.report;
   const { Used: used = [], ...facts } = rows;
-  const words =
-    status === "interrupted" ? "What was done is kept." : error?.replace("with --continue", "with a prompt");
+  const dropped = chat.on && error?.match(/^TALOS is not connected to this phone\. /)?.[0];
+  const kept = `${dropped || ""}What was done is kept.`;
+  const words = status === "interrupted" ? kept : error?.replace("with --continue", "with a prompt");
   const plan = newest && status === "done" && chat.glance?.mode === "plan";
   // A retry would hand a workflow's script to the model as a prompt.
   const retry = status === "error" && !error?.includes("talos workflow resume");

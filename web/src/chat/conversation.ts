@@ -1,6 +1,6 @@
 // The open session: what is known of it, and what can be asked of it.
 import type * as p from "../protocol";
-import { go } from "../route";
+import { go, routeTo } from "../route";
 import { messageOf, request } from "../transport";
 import { Watched } from "../watched";
 import { Draft } from "./draft";
@@ -33,7 +33,10 @@ export class Conversation extends Watched {
   private frame?: number;
   private readonly browserWatchers = new Set<(frame: p.BrowserFrame) => void>();
 
-  constructor(public session: string) {
+  constructor(
+    public session: string,
+    public on: p.Listed["on"],
+  ) {
     super();
     this.draft = Draft.of(session);
     if (session) this.link.open();
@@ -43,9 +46,13 @@ export class Conversation extends Watched {
     return this.glance?.busy ?? false;
   }
 
+  get missing(): boolean {
+    return !!this.session && this.link.state === "ended" && this.problem.startsWith("Session not found");
+  }
+
   query(returning: boolean): string {
     if (this.session) return `session=${encodeURIComponent(this.session)}&since=${this.seq}`;
-    return returning ? "" : new URLSearchParams(this.wishes).toString();
+    return returning ? "" : new URLSearchParams({ ...this.wishes, on: this.on }).toString();
   }
 
   linkChanged(): void {
@@ -90,7 +97,7 @@ export class Conversation extends Watched {
       this.turns++;
     }
     if (told.draft) this.draft.insert({ text: told.draft });
-    if (typeof told.session === "string") go(told.session ? `/session/${told.session}` : "/");
+    if (typeof told.session === "string") go(routeTo(told.session, this.on));
     this.changed();
     return true;
   }
@@ -172,6 +179,7 @@ export class Conversation extends Watched {
 
   private see(glance: p.Glance): void {
     this.glance = glance;
+    this.on = glance.on ?? "";
     this.commands = glance.commands ?? this.commands;
     if (!this.session) {
       this.draft.moveTo((this.session = glance.session));

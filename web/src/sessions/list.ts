@@ -13,12 +13,17 @@ export class SessionList extends Watched {
   private asked = 0;
   private shown = 0;
 
+  /** With `on`, only the sessions that work there. */
+  constructor(readonly on = "") {
+    super();
+  }
+
   get hasMore(): boolean {
     return this.rows?.length === this.limit;
   }
 
   get folders(): string[] {
-    return [...new Set([...this.known.values()].map((row) => row.cwd).filter(Boolean))];
+    return [...new Set([...this.known.values()].map((row) => (row.on ? "" : row.cwd)).filter(Boolean))];
   }
 
   find(search: string): void {
@@ -38,7 +43,7 @@ export class SessionList extends Watched {
     try {
       const rows = await request<Listed[]>(
         "GET",
-        `/api/sessions?limit=${this.limit}&search=${encodeURIComponent(this.search)}`,
+        `/api/sessions?on=${this.on}&limit=${this.limit}&search=${encodeURIComponent(this.search)}`,
       );
       if (turn < this.shown) return;
       [this.rows, this.problem, this.shown] = [rows, "", turn];

@@ -6,6 +6,7 @@ import { General } from "./General";
 import { Mcp } from "./Mcp";
 import { Memory } from "./Memory";
 import { type PageProps, usePage } from "./parts";
+import { Phone } from "./Phone";
 import { Plugins } from "./Plugins";
 import { Privacy } from "./Privacy";
 import { Rules } from "./Rules";
@@ -35,6 +36,7 @@ const PAGES = {
   memory: { title: "Memory", about: "What the model is told at the start of each session.", Page: Memory, perProject: true },
   wallet: { title: "Wallet", about: "The agent's own money, for sites that charge by x402. A change reaches running sessions too.", Page: Wallet },
   schedules: { title: "Schedules", about: "Prompts that run by themselves, each time in a new session.", Page: Schedules },
+  phone: { title: "Phone control", about: "Code runs its commands on an Android phone, through wireless debugging.", Page: Phone },
   privacy: { title: "Privacy", about: "Talos has no telemetry and no account. Logs and crash reports stay on this computer.", Page: Privacy },
 } satisfies Record<string, Entry>;
 

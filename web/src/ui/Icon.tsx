@@ -13,6 +13,7 @@ const PATHS = {
   list: "M10 6h10M10 12h10M10 18h10M4 6h2M4 12h2M4 18h2",
   menu: "M4 7h16M4 12h16M4 17h16",
   more: "M5 11.5v1M12 11.5v1M19 11.5v1",
+  phone: "M7 3h10v18H7zM11 17.5h2",
   plus: "M12 5v14M5 12h14",
   pointer: "m5 4 14 6-6 3-3 6z",
   search: "M11 4a7 7 0 1 0 0 14 7 7 0 0 0 0-14m5 12 4 4",

@@ -8,6 +8,7 @@ from talos._window.settings import (
     mcp,
     memory,
     models,
+    phone,
     plugins,
     privacy,
     rules,
@@ -33,6 +34,7 @@ _PAGES = (
     wallet,
     ledger,
     schedules,
+    phone,
     privacy,
 )
 routes = [route for page in _PAGES for route in page.routes]

@@ -54,5 +54,6 @@ def changed(request: web.Request, new: GeneralChange) -> Said:
 @routes.get("/api/settings/projects")
 @blocking
 def projects(request: web.Request) -> list[str]:
-    folders = dict.fromkeys([request.app[FOLDER], *(row.cwd for row in listing.rows(request.app[HOME], 200))])
+    here = (row.cwd for row in listing.rows(request.app[HOME], 200) if not row.on)
+    folders = dict.fromkeys([request.app[FOLDER], *here])
     return list(dict.fromkeys(main_checkout(project_root(one)) for one in folders if os.path.isdir(one)))

@@ -27,6 +27,7 @@ _STORED = {
     "Earlier versions of your files, for undo": ("checkpoints",),
     "Memory": ("USER.md", "MEMORY.md", "memory"),
     "Sign-ins, and keys where there is no keychain": ("keys.json", "accounts", config.SIGN_INS),
+    "The port and secret of the installed window": ("window.json",),
     "Profiles of the agent's browser": ("browser",),
     "The wallet: its encrypted phrase, policy and ledger": ("wallet",),
     "Schedules, the owners of your bots, and messages on their way": ("schedules.json", "chat"),
