@@ -70,14 +70,11 @@ class PhoneFiles(Files):
 
     def contents(self, paths: Sequence[str], most: int) -> Iterator[tuple[str, bytes | None]]:
         """The start of each file, or a link's target, in few exchanges. None for what cannot be read."""
-        mark = os.urandom(16).hex().encode()
-        one = b'if [ -L "$f" ]; then readlink -n "$f"; else [ -f "$f" ] && head -c %d "$f"; fi' % most
         for at in range(0, len(paths), _FILES_AT_ONCE):
             batch = paths[at : at + _FILES_AT_ONCE]
-            script = b"for f in %s; do %s; printf %s%%03d $?; done" % (b" ".join(map(quoted, batch)), one, mark)
-            parts = re.split(mark + rb"(\d{3})", self._bridge.run(script))
-            for path, data, status in zip(batch, parts[::2], parts[1::2], strict=False):
-                yield path, None if int(status) else data
+            found = self._together(batch, most)
+            found |= self._one_by_one([path for path in batch if path not in found], most)
+            yield from ((path, found.get(path)) for path in batch)
 
     def names(self, folder: str) -> list[str]:
         entries = self.below(folder, b"-mindepth 1 -maxdepth 1")
@@ -117,6 +114,31 @@ class PhoneFiles(Files):
     def remove_if_empty(self, folder: str) -> None:
         with contextlib.suppress(OSError):
             self._bridge.run(b"rmdir " + quoted(folder))
+
+    def _together(self, paths: Sequence[str], most: int) -> dict[str, bytes]:
+        """The ordinary files, with one program for all, since starting one is what takes the time."""
+        test = b'[ -f "$f" -a -r "$f" -a ! -L "$f" ]; echo $?'
+        answers = self._bridge.run(b"for f in %s; do %s; done" % (b" ".join(map(quoted, paths)), test)).split()
+        plain = [path for path, answer in zip(paths, answers, strict=False) if answer == b"0"]
+        try:
+            data = self._bridge.run(b"head -c %d /dev/null %s" % (most, b" ".join(map(quoted, plain))))
+        except OSError:  # Whatever it was comes up again, file by file.
+            return {}
+        headings = [b"\n==> %s <==\n" % os.fsencode(path) for path in plain]
+        starts = [data.find(heading) for heading in headings]
+        if -1 in starts or starts != [data.rfind(heading) for heading in headings]:  # A file holds such a heading.
+            return {}
+        spans = zip(plain, headings, starts, [*starts[1:], len(data)], strict=False)
+        return {path: data[start + len(heading) : end] for path, heading, start, end in spans}
+
+    def _one_by_one(self, paths: Sequence[str], most: int) -> dict[str, bytes]:
+        mark = os.urandom(16).hex().encode()
+        one = b'if [ -L "$f" ]; then readlink -n "$f"; else [ -f "$f" ] && head -c %d "$f"; fi' % most
+        script = b"for f in %s; do %s; echo %s$?; done" % (b" ".join(map(quoted, paths)), one, mark)
+        parts = re.split(mark + rb"(\d+)\n", self._bridge.run(script) if paths else b"")
+        return {
+            path: data for path, data, status in zip(paths, parts[::2], parts[1::2], strict=False) if status == b"0"
+        }
 
     def _holds(self, test: bytes) -> bool:
         return bool(self._bridge.run(b"if [ %s ]; then echo yes; fi" % test))

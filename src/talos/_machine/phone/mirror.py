@@ -28,7 +28,9 @@ class Mirror:
         """Fetches what has changed. Gives the files that are too large or unreadable, and what is ignored."""
         with self._turn:
             os.makedirs(self.folder, mode=0o700, exist_ok=True)
-            listed, left_out = project_files(self._files, self._workspace, self._workspace, *_PRUNED)
+            listed, left_out, ignored = project_files(self._files, self._workspace, self._workspace, *_PRUNED)
+            # A file that a run has git ignore would otherwise look deleted.
+            listed |= {path: one for path, one in ignored.items() if path in self._copied}
             entries = {path: one for path, one in listed.items() if path != self._workspace and one.kind != "special"}
             skipped = {path: one for path, one in entries.items() if one.size > MAX_FILE_BYTES}
             wanted = {path: one for path, one in entries.items() if path not in skipped}

@@ -20,6 +20,7 @@ _AT_ONCE = 200
 class Listing(NamedTuple):
     kept: dict[str, Entry]
     left_out: list[str]  # A folder's path ends in a slash, and stands for all in it.
+    ignored: dict[str, Entry]  # All that the rules leave out.
 
 
 def project_files(files: PhoneFiles, folder: str, workspace: str, *skipped: str) -> Listing:
@@ -30,14 +31,16 @@ def project_files(files: PhoneFiles, folder: str, workspace: str, *skipped: str)
     names = b" -o ".join(b"-name " + name.encode() for name in skipped)
     entries = files.below(folder, rb"\( \( %s \) -prune -o -true \)" % names, lenient=True)
     above = [os.path.join(one, ".gitignore") for one in parents(folder) if inside(one, workspace)]
-    lists = [*above, *(path for path in entries if path.endswith("/.gitignore"))]
-    rules = {}
-    for path, data in files.contents(lists, 1_000_000):
+    exclude = os.path.join(workspace, ".git/info/exclude")
+    lists = dict.fromkeys([exclude, *above, *(path for path in entries if path.endswith("/.gitignore"))])
+    rules: dict[str, GitIgnoreSpec] = {}
+    lines: dict[str, list[str]] = {}
+    for path, data in files.contents(list(lists), 1_000_000):
+        owner = workspace if path == exclude else os.path.dirname(path)
+        lines.setdefault(owner, []).extend(os.fsdecode(data or b"").lstrip("\ufeff").split("\n"))
         with contextlib.suppress(ValueError):
-            rules[os.path.dirname(path)] = GitIgnoreSpec.from_lines(
-                os.fsdecode(data or b"").lstrip("\ufeff").split("\n")
-            )
-    found = Listing({}, [])
+            rules[owner] = GitIgnoreSpec.from_lines(lines[owner])
+    found = Listing({}, [], {})
     for path, entry in entries.items():
         name = path + "/" * (entry.kind == "folder")
         verdicts = (rules[one].check_file(name[len(one) + 1 :]).include for one in parents(path) if one in rules)
@@ -45,7 +48,9 @@ def project_files(files: PhoneFiles, folder: str, workspace: str, *skipped: str)
         ignored = ignored or next((one for one in verdicts if one is not None), False)
         if path == folder or (os.path.dirname(path) in found.kept and not ignored):
             found.kept[path] = entry
-        elif os.path.dirname(path) in found.kept:
+            continue
+        found.ignored[path] = entry
+        if os.path.dirname(path) in found.kept:
             found.left_out.append(name)
     return found
 
