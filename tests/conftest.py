@@ -3,7 +3,7 @@ import os
 import pytest
 
 pytest.register_assert_rewrite("support")
-from support.phone import phone  # noqa: E402, F401
+from support.phone import machine, phone  # noqa: E402, F401
 from support.user import User  # noqa: E402
 
 

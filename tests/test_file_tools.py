@@ -4,9 +4,11 @@ import os
 import stat
 
 import pytest
+from support.phone import not_on_the_phone
 from support.server import use
 from support.user import BUGGY, FIX, READ
 
+pytestmark = pytest.mark.usefixtures("machine")
 READ_IT = use("read", path="f.txt")
 JAPANESE = "これは日本語の文章です。設定ファイルの説明をここに書きます。\n名前と住所を入力してください。\n"
 
@@ -91,6 +93,7 @@ def test_a_file_keeps_its_mode_and_links_and_is_replaced_in_one_step(user):
 
 
 @pytest.mark.skipif(os.geteuid() != 0 or not hasattr(os, "setxattr"), reason="needs root on Linux")
+@not_on_the_phone("its shell user cannot give a file to another owner")
 def test_a_file_keeps_its_owner_and_attributes(user):
     path = user.put("f.txt", "a\n")
     os.chown(path, 1234, 4321)

@@ -9,6 +9,8 @@ import pytest
 from PIL import Image
 from support.server import Refusal, use
 
+pytestmark = pytest.mark.usefixtures("machine")
+
 
 def picture(size=(40, 30), form="PNG"):
     out = io.BytesIO()
@@ -115,8 +117,9 @@ def test_search_honours_ignore_files(user, search):
     assert search(pattern="needle").split("\n")[::2] == [".hidden", "src/deep/made.py", "src/keep.log"]
     assert search(path="src", glob="*.{py,log}") == "src/deep/made.py\nsrc/keep.log"
     assert search(pattern="needle", path="build/a.py") == "build/a.py\n1\tneedle"
-    user.git("add", "-f", "src/a.log")
-    assert search(glob="a.*") == "src/a.log"
+    if not user.phone:  # Only git can tell what is tracked all the same, and a phone has none.
+        user.git("add", "-f", "src/a.log")
+        assert search(glob="a.*") == "src/a.log"
     shutil.rmtree(user.project / ".git")
     assert "build" not in search()
 
@@ -138,7 +141,8 @@ def test_search_is_bounded_and_says_so(user, search):
 
 
 def test_search_passes_over_secrets_and_links(user, search):
-    for path in (user.data / "note", user.home / ".ssh/deploy", user.home / "app/.env", user.home / "app/plain"):
+    home = user.project / ".home" if user.phone else user.home
+    for path in (user.data / "note", home / ".ssh/deploy", home / "app/.env", home / "app/plain"):
         user.put(path, "token-value\n")
     (user.project / "link").symlink_to(user.data / "note")
     assert search(pattern="token", path="~").count("token-value") == 1

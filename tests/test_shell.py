@@ -11,12 +11,15 @@ import pytest
 from support.server import sh, use
 from support.user import eventually
 
+pytestmark = pytest.mark.usefixtures("machine")
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="looks for processes in /proc")
 
 
-def test_nothing_waits_for_a_terminal_even_when_talos_has_one(user):
+def test_nothing_waits_for_a_terminal_even_when_talos_has_one(user, machine):
     user.env |= dict.fromkeys(("PAGER", "GIT_PAGER", "EDITOR", "VISUAL", "GIT_EDITOR"), "sleep 600; :")
     commands = ["cat", "git -p log", "git commit --allow-empty", "read x < /dev/tty"]
+    if machine == "phone":  # It has no git, so these look at what git would be given.
+        commands[1:3] = ["env | grep -x GIT_PAGER=cat", "env | grep 'EDITOR=.*sleep'"]
     model = user.model([sh(command) for command in commands], "Done.")
     screen, terminal = pty.openpty()
     user.run(stdin=None, preexec_fn=lambda: os.close(os.open(os.ttyname(terminal), os.O_RDWR)))
@@ -33,18 +36,20 @@ def test_output_is_merged_cleaned_and_ends_with_the_status(user):
     assert results == ["out\nerr\nbold\n100%\n\ufffd\ufffd\n[exit 7]", "sub\n[exit 137]"]
 
 
-def test_a_gateways_key_is_not_in_the_environment(user):
+def test_a_gateways_key_is_not_in_the_environment(user, machine):
     user.env |= {"WORK_KEY": "made-up-key", "OTHER": "kept"}
     model = user.model(sh("echo [$WORK_KEY] $OTHER"), "Done.", gateway='api_key_env = "WORK_KEY"')
     user.run()
-    assert (model.results()[0], model.headers[0]["authorization"]) == ("[] kept\n[exit 0]", "Bearer made-up-key")
+    shown = {"computer": "[] kept", "phone": "[]"}[machine]
+    assert (model.results()[0], model.headers[0]["authorization"]) == (f"{shown}\n[exit 0]", "Bearer made-up-key")
 
 
 @linux_only
 def test_endless_output_fits_under_a_memory_cap_and_a_disk_cap(user):
     import resource
 
-    flood = "echo first; head -c 600000000 /dev/zero | tr '\\0' '\\377'; echo last"
+    user.put("megabyte", b"\xff" * 1_000_000)
+    flood = f"echo first; cat{' megabyte' * 600}; echo last"
     model = user.model(sh(flood), "Done.")
     assert user.run(preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (400 << 20,) * 2)).status == 0
     (result,) = model.results()

@@ -5,15 +5,18 @@ import shutil
 import time
 
 import pytest
+from support.phone import not_on_the_phone
 from support.server import sh, use
 from support.user import BUGGY, FIX, READ, eventually
+
+pytestmark = pytest.mark.usefixtures("machine")
 
 
 def tree(folder):
     """Everything about a folder that undo must bring back."""
     found = {}
     for path in folder.rglob("*"):
-        if not {".git", "__pycache__"} & set(path.parts):
+        if not {".git", "__pycache__", ".home"} & set(path.parts):
             content = os.readlink(path) if path.is_symlink() else path.is_file() and path.read_bytes()
             found[str(path.relative_to(folder))] = (content, path.lstat().st_mode)
     return found
@@ -56,6 +59,7 @@ def test_undo_and_its_undo_are_exact(user, in_git, steps):
     assert git_files(user) == git_before
 
 
+@not_on_the_phone("a session there never starts in a folder below its root")
 def test_changed_is_the_net_effect(user):
     user.put(".gitignore", "*.log\n")
     user.put("sub/a", "")
@@ -121,8 +125,9 @@ def test_a_file_that_stops_being_ignored_is_not_taken_for_new(user):
         user.put(name, "precious")
     user.git("add", "-f", "tracked.log")
     before = tree(user.project)
-    user.model(sh("echo soon-ignored > .gitignore; echo x > logs/readme; echo x > tracked.log"), "Done.")
-    assert user.run()["changed"] == [".gitignore", "logs/readme", "tracked.log"]
+    written = ["logs/readme"] if user.phone else ["logs/readme", "tracked.log"]  # There, no git says what is tracked.
+    user.model(sh("echo soon-ignored > .gitignore" + "".join(f"; echo x > {name}" for name in written)), "Done.")
+    assert user.run()["changed"] == [".gitignore", *written]
     user.talos("undo")
     assert tree(user.project) == before
 
@@ -162,13 +167,17 @@ def test_undo_after_a_crash_spares_later_work(user):
 
 
 def test_past_the_size_limit_it_says_so_and_still_covers_file_tools(user):
+    each, limit = (19_000_000, "200 MB") if user.phone else (45_000_000, "more than 1 GB")
     for number in range(25):
         with open(user.project / f"sparse-{number}", "w") as file:
-            file.truncate(45_000_000)
+            file.truncate(each)
+    if user.phone:
+        (user.phone.programs / "python3").write_text("#!/bin/sh\ngrep -q 'a + b' calc.py\n")
+        (user.phone.programs / "python3").chmod(0o755)
     user.model(READ, FIX, sh("python3 -m unittest"), sh("touch made"), "Done.")
     ran = user.run()
     assert (ran.status, ran["changed"], ran["verified"]) == (0, ["calc.py"], "stale")
-    assert "more than 1 GB" in ran["notes"][0]
+    assert limit in ran["notes"][0]
     assert "do not cover what commands change" in user.talos("undo").out
     assert (user.get("calc.py").decode(), user.has("made")) == (BUGGY, True)
 

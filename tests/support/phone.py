@@ -158,16 +158,19 @@ class Phone:
         for name in ("sh", "mksh"):
             (self.programs / name).symlink_to("/system/mksh")
 
-    def processes(self):
-        """The command lines of what runs on the phone, apart from the bridge itself."""
-        found = []
+    def running(self):
+        """What runs on the phone, apart from the bridge itself: the command line for each id on this computer."""
+        found = {}
         for process in Path("/proc").glob("[0-9]*"):
             with contextlib.suppress(OSError):
                 if os.readlink(process / "ns/pid") == self._namespace:
                     number = (process / "status").read_text().partition("NSpid:")[2].splitlines()[0].split()[-1]
                     if number not in ("1", self._server, self._adbd) and (line := (process / "cmdline").read_bytes()):
-                        found.append(os.fsdecode(line).replace("\0", " ").strip())
+                        found[int(process.name)] = os.fsdecode(line).replace("\0", " ").strip()
         return found
+
+    def processes(self):
+        return list(self.running().values())
 
     def close(self):
         if self._inside:
@@ -186,3 +189,16 @@ def phone(user):
         yield device
     finally:
         device.close()
+
+
+@pytest.fixture(params=["computer", pytest.param("phone", marks=[pytest.mark.phone, pytest.mark.peer])])
+def machine(request, user):
+    """Runs a test twice: with the user's project on this computer, and with it on the phone."""
+    if request.param == "phone":
+        user.work_on(request.getfixturevalue("phone"))
+    return request.param
+
+
+def not_on_the_phone(why):
+    """Leaves the phone out of a test that uses `machine`. The reason is for the reader."""
+    return pytest.mark.parametrize("machine", ["computer"], indirect=True)

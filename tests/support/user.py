@@ -59,7 +59,7 @@ class User:
             path.mkdir(parents=True)
         (self.programs / "python3").symlink_to(os.path.realpath(sys.executable))
         (self.programs / "git").symlink_to(shutil.which("git"))
-        self.cwd = self.project
+        self.cwd, self.phone = self.project, None
         self.env = {"PATH": f"{self.programs}:/usr/bin:/bin", "HOME": str(self.home), "LANG": "C.UTF-8"}
         self.env |= {"TALOS_WARM": "off", "TMPDIR": str(self.folder), "GIT_CONFIG_NOSYSTEM": "1"}
         self.servers, self._started = [], []
@@ -72,6 +72,12 @@ class User:
         self.put("test_calc.py", TEST)
         self.git("init", "-q", "-b", "main")
         self.commit()
+
+    def work_on(self, phone):
+        """From now on the project is the phone's workspace. Talos still starts here, in a folder that is empty."""
+        for path in list(self.project.iterdir()):
+            path.rename(phone.workspace / path.name)
+        self.project, self.phone = phone.workspace, phone
 
     def put(self, name, content):
         path = self.project / name
@@ -108,6 +114,10 @@ class User:
 
     def start(self, *words, **how):
         how = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **how}
+        if self.phone and "-p" in words:
+            words = (*words, "--on", "phone")
+        elif self.phone and words == ("undo",):  # Without an id, it looks among the sessions of this folder.
+            words = ("undo", self.journal().stem)
         process = subprocess.Popen([TALOS, *words], cwd=self.cwd, env=self.env, start_new_session=True, **how)
         self._started.append(process)
         return process
@@ -137,8 +147,8 @@ class User:
         return max(self.data.glob("sessions/*.jsonl"), key=os.path.getmtime)
 
     def processes(self):
-        """Those started for this user, known by the HOME that nobody else has."""
-        found = []
+        """Those started for this user, known by the HOME that nobody else has, and all on their phone."""
+        found = list(self.phone.running()) if self.phone else []
         for environ in Path("/proc").glob("[0-9]*/environ"):
             with contextlib.suppress(OSError):
                 if f"HOME={self.home}".encode() in environ.read_bytes().split(b"\0"):
