@@ -9,6 +9,7 @@ import shutil
 import signal
 import socket
 import threading
+import urllib.request
 from pathlib import Path
 
 import pytest
@@ -292,6 +293,26 @@ def test_a_kept_window_has_one_port_and_a_secret_that_dies_with_each_server(user
     kill(plain)
     assert Window(user, "--keep", "--port", str(plain.port)).port == plain.port
     assert json.loads(file.read_text())["secret"] != kept["secret"]
+
+
+def test_on_android_the_browser_gets_an_address_without_the_secret(user):
+    site = user.folder / "site"
+    site.mkdir()
+    (site / "sitecustomize.py").write_text("import sys\nsys.getandroidapilevel = lambda: 30\n")
+    user.env["PYTHONPATH"] = str(site)
+    opened, opener = user.folder / "opened", user.programs / "termux-open-url"
+    opener.write_text(f'#!/bin/sh\necho "$1" > {opened}.new && mv {opened}.new {opened}\n')
+    opener.chmod(0o755)
+    window = Window(user, "--keep")
+    assert user.talos("gui", "--keep").out.strip() == window.address
+    eventually(opened.exists)
+    given = opened.read_text().strip()
+    assert window.query.partition("=")[2] not in given
+    fetch = urllib.request.build_opener(urllib.request.ProxyHandler({})).open
+    with fetch(given) as response:
+        assert response.url == window.address
+    with pytest.raises(OSError, match=r"404|refused|reset|closed"):
+        fetch(given)
 
 
 def test_the_kept_file_of_format_1_opens_and_others_are_refused_untouched(user):

@@ -8,14 +8,15 @@ from talos._home.folder import Home
 from talos._machine.tabs import can_open_tab
 from talos._session.wishes import working_folder
 
-_KEPT = "--keep"  # Stands for a folder, since there is one such server for all of them.
+# These stand for a folder, since there is one kept server for all of them. Asking the second also opens a tab.
+_KEPT, _KEPT_TAB = "--keep --no-open", "--keep"
 
 
 def main(words: list[str]) -> int:
     parser = Parser("talos gui", "Open the window. Sessions go on when it is closed.")
     parser.add_argument("--no-open", action="store_true", help="only serve, and print the address")
     parser.add_argument("--port", type=int, default=0, metavar="N", help="by default any free one")
-    parser.add_argument("--keep", action="store_true", help="only serve, on a lasting port, for an installed app")
+    parser.add_argument("--keep", action="store_true", help="use a lasting port, so that it can be installed")
     options = parser.parse_args(words)
     if not 0 <= options.port < 65536:
         parser.error("--port takes a number up to 65535")
@@ -29,28 +30,27 @@ def main(words: list[str]) -> int:
     elif options.keep and (address := ask_for_tab(home, _KEPT)):
         if options.port and f":{options.port}/" not in address:
             parser.error("`talos gui --keep` is running already. End it before you give it another port")
+        if not options.no_open:
+            ask_for_tab(home, _KEPT_TAB)
         emit(f"{address}\n".encode())
         say("Talos is serving at this address already.")
     else:
-        asyncio.run(_serve(home, folder, options.port, not (options.no_open or options.keep), options.keep))
+        asyncio.run(_serve(home, folder, options.port, not options.no_open, options.keep))
     return 0
 
 
 async def _serve(home: Home, folder: str, port: int, show: bool, keep: bool) -> None:
     from talos._window.server import serving
-    from talos._window.sharing import shared
 
     over, loaded = asyncio.Event(), asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         asyncio.get_running_loop().add_signal_handler(number, over.set)
-    async with (
-        serving(home, folder, port, loaded.set, keep) as address,
-        shared(home, _KEPT, address, bool) if keep else contextlib.nullcontext(),
-    ):
-        emit(f"{address}\n".encode())
+    async with serving(home, folder, port, loaded.set, keep) as address:
         if keep:
-            say("Open this address in Chrome once, and choose Add to Home screen in its menu. Ctrl+C ends the server.")
-        showing = asyncio.create_task(_show(home, folder, address, loaded) if show else _forever())
+            showing = asyncio.create_task(_keep(home, folder, address, loaded, show))
+        else:
+            emit(f"{address}\n".encode())
+            showing = asyncio.create_task(_show(home, folder, address, loaded) if show else _forever())
         showing.add_done_callback(lambda _: over.set())
         await over.wait()
         showing.cancel()
@@ -75,6 +75,23 @@ async def _show(home: Home, folder: str, address: str, loaded: asyncio.Event) ->
             say(f"{opened}. Ctrl+C ends the server, and sessions go on.")
             await asked.wait()
             asked.clear()
+
+
+async def _keep(home: Home, folder: str, address: str, loaded: asyncio.Event, show: bool) -> None:
+    """Only ever a tab: Talos's own window has a throwaway profile, from which nothing can be installed."""
+    from talos._window.opening import Opener
+    from talos._window.sharing import shared
+
+    opener, asked = Opener(home, folder, address, loaded), asyncio.Event()
+    if show:
+        asked.set()
+    async with shared(home, _KEPT, address, bool), shared(home, _KEPT_TAB, address, asked.set):
+        emit(f"{address}\n".encode())
+        say("To install the window, open this address in Chrome and choose Add to Home screen. Ctrl+C ends the server.")
+        while await asked.wait():
+            asked.clear()
+            if can_open_tab():
+                await opener.tab()
 
 
 async def _forever() -> None:

@@ -6,6 +6,7 @@ import html
 import importlib.util
 import os
 import re
+import secrets
 import shutil
 import subprocess
 import sys
@@ -14,6 +15,9 @@ from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
 from typing import Any
 
+from aiohttp import web
+
+from talos._base.android import ON_ANDROID
 from talos._base.files import try_lock, write_atomically
 from talos._base.paths import project_root
 from talos._base.threads import in_thread
@@ -46,15 +50,20 @@ class Opener:
         return False
 
     async def tab(self) -> bool:
+        if ON_ANDROID:  # There a browser cannot read our files.
+            async with _redirect_once(self._address) as address:
+                return await self._tab_at(address)
         # A browser that is a snap can read neither hidden folders nor /tmp.
         confined = os.path.isdir(os.path.expanduser("~/snap"))
         with _scratch(os.path.expanduser("~") if confined else self._home.make("run")) as folder:
-            page = self._redirect(folder)
-            self._loaded.clear()
-            opened = in_thread(lambda: tabs.open_tab(page.as_uri()))
-            if await self._comes(opened) or not opened.done():
-                return self._loaded.is_set()
-            return opened.result() and await self._comes(asyncio.Future())
+            return await self._tab_at(self._redirect(folder).as_uri())
+
+    async def _tab_at(self, address: str) -> bool:
+        self._loaded.clear()
+        opened = in_thread(lambda: tabs.open_tab(address))
+        if await self._comes(opened) or not opened.done():
+            return self._loaded.is_set()
+        return opened.result() and await self._comes(asyncio.Future())
 
     async def _web_view(self) -> bool:
         if importlib.util.find_spec("webview") is None:
@@ -106,6 +115,25 @@ def snap_of(program: str) -> str:
         if (script := file.read(8192)).startswith(b"#!") and (found := re.search(rb"exec /snap/bin/([\w-]+)", script)):
             return found[1].decode()
     return ""
+
+
+@contextlib.asynccontextmanager
+async def _redirect_once(target: str) -> AsyncIterator[str]:
+    """An address that may stand on a command line, since it is spent as soon as the browser has used it."""
+    ticket, left = secrets.token_hex(24), [target]
+
+    async def answer(request: web.BaseRequest) -> web.Response:
+        if left and secrets.compare_digest(request.path.encode(errors="replace"), f"/{ticket}".encode()):
+            return web.Response(status=303, headers={"Location": left.pop(), "Cache-Control": "no-store"})
+        return web.Response(status=404, text="This address is spent. Use the one that `talos gui` prints.")
+
+    runner = web.ServerRunner(web.Server(answer, access_log=None), shutdown_timeout=1)
+    await runner.setup()
+    try:
+        await web.TCPSite(runner, "127.0.0.1", 0).start()
+        yield f"http://127.0.0.1:{runner.addresses[0][1]}/{ticket}"
+    finally:
+        await runner.cleanup()
 
 
 @contextlib.asynccontextmanager

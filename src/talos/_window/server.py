@@ -55,10 +55,11 @@ async def serving(
         if path.suffix not in _TYPES or not path.is_file():
             raise web.HTTPNotFound
         data = path.read_bytes()
-        if path.suffix == ".html" and keep:  # Anyone can ask for this page.
-            data = data.replace(b"?secret={secret}", b"").replace(b"<!-- manifest -->", _MANIFEST)
-        elif path.suffix == ".html":  # The page's own files need the secret too.
-            data = data.replace(b"{secret}", access.secret.encode())
+        if path.suffix == ".html":
+            if keep:  # Anyone can ask for this page.
+                data = data.replace(b"?secret={secret}", b"").replace(b"<!-- manifest -->", _MANIFEST)
+            else:  # The page's own files need the secret too.
+                data = data.replace(b"{secret}", access.secret.encode())
             loaded()
         return web.Response(
             body=data, content_type=_TYPES[path.suffix], charset=None if path.suffix == ".png" else "utf-8"
