@@ -171,8 +171,9 @@ def test_an_article_comes_back_as_markdown(user):
         ("<noscript>You need to enable JavaScript to run this app.</noscript>", "seems to need JavaScript"),
         ("<meta http-equiv=Refresh content='0; URL=/new'>", "sends browsers on to http://s.test/new"),
         ("<a href='javascript:noise()'>a</a> <a href='http://[noise'>b</a><img alt=c src='data:noise'>", "a bc"),
+        ("<meta charset=utf-8><title>T</title><main><p>One</p></main><p>Two", "One\n\nTwo"),
     ],
-    ids=range(15),
+    ids=range(16),
 )
 def test_pages_that_are_no_articles_still_give_their_text(source, wanted):
     text = page_text(source, "http://s.test/")

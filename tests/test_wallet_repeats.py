@@ -34,13 +34,12 @@ def test_a_repeat_asks_though_a_redirect_gives_the_thing_a_new_address_each_time
     assert ["second payment for the same thing" in reason for reason in reasons(ran)] == [True] * 2
 
 
-def test_a_file_that_the_model_cannot_be_shown_is_not_bought_twice_unasked(user):
-    seller = user.keep(Seller())
-    seller.deliver = lambda http: http.answer(
-        200, b"PK\3\4\0\0", {"content-type": "application/zip"} | seller.receipt()
-    )
+def test_a_file_that_the_model_cannot_be_shown_is_kept_and_not_bought_twice_unasked(user):
+    seller, archive = user.keep(Seller()), b"PK\3\4" + bytes(300_000)
+    seller.deliver = lambda http: http.answer(200, archive, {"content-type": "application/zip"} | seller.receipt())
     ran, _ = shop(user, fetch(seller, 5), fetch(seller, 5))
-    assert len(seller.paid) == 1
+    [kept] = user.data.glob("unsaved/*.zip")
+    assert (len(seller.paid), kept.read_bytes(), str(kept) in ran["notes"][0]) == (1, archive, True)
     assert "was paid, but its answer was lost" in reasons(ran)[0]
 
 

@@ -1,17 +1,23 @@
 """Meets a 402: one signature, sent once, to the site that asked."""
 
 import asyncio
+import mimetypes
+import os
 from collections.abc import Awaitable, Callable, Mapping
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from talos._base.errors import TalosError
+from talos._base.files import write_atomically
 from talos._base.words import shorten
+from talos._protocol.events import Notice
 from talos._protocol.tool import Refused, ToolError
+from talos._store.objects import blob_id
 from talos._tools.base import Workspace
 from talos._tools.wallet.payer import Payer
 from talos._tools.web.exchange import MAX_BYTES, Answer
-from talos._tools.web.kinds import kind_of
+from talos._tools.web.kinds import kind_of, media_type
 from talos._tools.web.request import Request
 from talos._tools.web.unpacking import unpacked
 from talos._wallet.choosing import Deal, choose
@@ -72,6 +78,21 @@ def arrived(answer: Answer) -> bool:
     """Whole, and of a kind that the model gets to see."""
     unshown = answer.data and kind_of(_body(answer), answer.headers.get("content-type", "")) == "binary"
     return not answer.cut and not unshown
+
+
+def keep_file(workspace: Workspace, request: Request, answer: Answer) -> str:
+    """What was paid for and cannot be shown goes into the data folder, since no leave was given for the project."""
+    if not (data := _body(answer)):
+        return ""
+    ending = mimetypes.guess_extension(media_type(answer.headers.get("content-type", ""))) or ".bin"
+    try:
+        path = os.path.join(workspace.gateways.home.make("unsaved"), blob_id(data)[:12] + ending)
+        write_atomically(path, data, 0o600)
+    except (OSError, TalosError):
+        return ""
+    told = f"{'The start of what' if answer.cut else 'What'} was bought from {request.site} is kept as {path}."
+    workspace.journal.record_fact(Notice(told, lasting=True))
+    return f"{told} Only the user can move it from there."
 
 
 async def _outcome(payer: Payer, deal: Deal, row: Row, answer: Answer) -> tuple[Row, str]:

@@ -49,10 +49,14 @@ async def look_up(request: Request) -> list[str]:
 
 
 async def exchange(
-    request: Request, addresses: Sequence[str], seconds: float, headers: Mapping[str, str] | None = None
+    request: Request,
+    addresses: Sequence[str],
+    seconds: float,
+    headers: Mapping[str, str] | None = None,
+    bought: bool = False,
 ) -> Answer:
     """Connects to one of these addresses, or to the proxy if one applies. Raises TimeoutError if no answer began."""
-    line = _Line(request, addresses, {**_HEADERS, **(headers or {})})
+    line = _Line(request, addresses, {**_HEADERS, **(headers or {})}, bought)
     try:
         async with asyncio.timeout(seconds):
             await in_thread(line.talk)
@@ -76,7 +80,8 @@ class _Response(http.client.HTTPResponse):
 class _Line:
     """Talks in a thread. The loop hangs up to stop it."""
 
-    def __init__(self, request: Request, addresses: Sequence[str], headers: dict[str, str]) -> None:
+    def __init__(self, request: Request, addresses: Sequence[str], headers: dict[str, str], bought: bool) -> None:
+        self._bought = bought  # Then it is read whole even if it cannot be shown.
         self.answer, self.pieces = Answer(), list[bytes]()
         self._request, self._addresses, self._headers = request, addresses, headers
         self._proxy = proxy_for(request.url)
@@ -132,7 +137,7 @@ class _Line:
         answer, total = self.answer, 0
         answer.headers = {name.lower(): response.getheader(name, "") for name in response.headers}
         answer.status = response.status
-        sniffed = "content-encoding" in answer.headers
+        sniffed = self._bought or "content-encoding" in answer.headers
         while not answer.location and not self._ended and (piece := response.read1(1 << 16)):
             self.pieces.append(piece[: MAX_BYTES - total])
             if (total := total + len(piece)) > MAX_BYTES:

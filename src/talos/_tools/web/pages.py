@@ -22,6 +22,7 @@ _AROUND = (
     ".//nav|.//*[@role='navigation' or @role='banner' or @role='contentinfo' or @role='search']"
     "|.//*[self::footer or self::aside][not(ancestor::main or ancestor::article or ancestor::section)]"
 )
+_OF_THE_HEAD = " or ".join(f"self::{tag}" for tag in "title meta link base style script noscript template".split())
 _MARK = "TalosKeptBlock"
 
 
@@ -57,6 +58,10 @@ def _leads(root: Element, base: str) -> list[str]:
 
 
 def _clean(root: Element, base: str) -> None:
+    # With no <body>, the parser leaves newer tags such as <main> in the head. A browser starts the body there.
+    if strays := root.xpath(f"/html/head/*[not({_OF_THE_HEAD})]"):
+        body = root.find("body")
+        (etree.SubElement(root, "body") if body is None else body)[:0] = strays
     for element in root.xpath(_UNSEEN):
         element.drop_tree()
     for element in root.xpath("//a[@href]|//img[@src]"):

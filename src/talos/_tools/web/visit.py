@@ -49,9 +49,11 @@ class Visit:
             raise ToolError(f"{self._paid}{sent}{error}") from None
         result = await result_of(self._workspace, request, answer, moved=len(seen) > 1)
         if self._bought:
-            from talos._tools.wallet.buying import arrived
+            from talos._tools.wallet.buying import arrived, keep_file
 
             whole = not result.failed and arrived(answer)
+            if answer.status < 300 and not whole and (told := keep_file(self._workspace, request, answer)):
+                result = result._replace(text=f"{result.text}\n{told}")
             result = result._replace(
                 text=f"[{self._bought.note}]\n{result.text}", kept=self._bought.delivered if whole else None
             )
@@ -82,7 +84,9 @@ class Visit:
             direct = not proxy_for(request.url) or is_window_port(self._home, request.endpoint.port or 0)
             addresses = await self._checked_addresses(request) if direct else []
             self._keep_off_window(request, addresses)  # It may have opened while a card waited.
-            answer = await self._timed(exchange(request, addresses, self._seconds, headers))
+            answer = await self._timed(
+                exchange(request, addresses, self._seconds, headers, bool(headers or self._bought))
+            )
         except TimeoutError:
             caution = " It may have acted on the request, so check before a repeat." * request.acts
             raise ToolError(f"{request.site} did not answer within {MAX_SECONDS:g} s.{caution}") from None

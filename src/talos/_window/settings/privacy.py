@@ -23,7 +23,7 @@ routes = web.RouteTableDef()
 _STORED = {
     "Sessions: all that was said and done, with pictures and long output": ("sessions", "blobs"),
     "Words that you wrote in the window and have not sent": ("drafts",),
-    "Workflows that wait for your yes, and media that could not be saved": ("workflows", "unsaved"),
+    "Workflows that wait for your yes, and media or purchases that could not be saved": ("workflows", "unsaved"),
     "Earlier versions of your files, for undo": ("checkpoints",),
     "Memory": ("USER.md", "MEMORY.md", "memory"),
     "Sign-ins, and keys where there is no keychain": ("keys.json", "accounts", config.SIGN_INS),
