@@ -50,6 +50,14 @@ def test_with_the_bridge_down_nothing_runs_anywhere_and_connect_brings_it_back(u
     assert ((phone.workspace / "here").exists(), user.has("here")) == (True, False)
 
 
+def test_the_report_names_the_undo_that_works(user, phone):
+    user.model(use("write", path="new.txt", content="x"), "Done.")
+    report = user.talos("-p", "Go.", "--on", "phone", "--mode", "accept-edits").err
+    command = report.partition("(`talos ")[2].partition("`")[0]
+    assert f"Run `talos {command}` again" in user.talos(*command.split()).out
+    assert not (phone.workspace / "new.txt").exists()
+
+
 def test_another_phone_is_never_taken_for_the_chosen_one(user, phone):
     user.settings('[phone]\ndevice = "some-serial"\n')
     assert DOWN in user.talos("phone", "status").err

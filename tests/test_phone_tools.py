@@ -224,7 +224,7 @@ def test_nothing_is_left_running(user, phone, how):
 
 
 def test_a_drop_in_mid_command_interrupts_the_session_and_it_goes_on_later(user, phone):
-    model = user.model(READ, sh("touch first"), sh("echo once >> made; env sleep 600"), "Never said.")
+    model = user.model(READ, FIX, sh("echo once >> made; env sleep 600"), "Never said.")
     process = user.start("-p", "Go", "--mode", "bypass", "--output", "json")
     eventually(lambda: sleepers(phone))
     phone.disconnect()
@@ -239,6 +239,7 @@ def test_a_drop_in_mid_command_interrupts_the_session_and_it_goes_on_later(user,
     assert (model.requests, os.listdir(user.cwd)) == ([], [])
 
     phone.reconnect()
+    assert (user.talos("undo").status, user.get("calc.py").decode()) == (0, BUGGY)
     assert user.run("--resume", ran["session"])["answer"] == "Done."
     assert model.results()[-1] == "once\n[exit 0]"
 

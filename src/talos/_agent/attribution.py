@@ -159,10 +159,10 @@ class Attribution:
 
     def _after(self, last: e.Change) -> e.Version | None:
         """What the tool last left, unless a command went on to change it."""
-        entry = self._files.entry(last.path)
-        if entry is None or entry.kind not in ("file", "link"):
-            return None if self._spans or last.before is None else last.after
         try:
+            entry = self._files.entry(last.path)
+            if entry is None or entry.kind not in ("file", "link"):
+                return None if self._spans or last.before is None else last.after
             if entry.size > MAX_FILE_BYTES:
                 return last.after
             now = e.Version(self._objects.put(self._files.content(last.path)), entry.mode)

@@ -138,14 +138,19 @@ def _notes(run: Sequence[e.Event]) -> list[str]:
     return list(dict.fromkeys(notes))
 
 
-def render(report: Report, brief: bool = False) -> str:
-    return labelled(rows_of(report, brief))
+def undo_command(session: str | None, on: e.On) -> str:
+    """Without an id it means this folder's newest session, which a phone's never is."""
+    return f"talos undo {session}" if on else "talos undo"
 
 
-def rows_of(report: Report, brief: bool) -> dict[str, list[str]]:
+def render(report: Report, brief: bool = False, on: e.On = "") -> str:
+    return labelled(rows_of(report, brief, on))
+
+
+def rows_of(report: Report, brief: bool, on: e.On = "") -> dict[str, list[str]]:
     """`brief` is for a screen that has shown the run, and knows its session."""
     commands = [f"{shorten(one.command)}  ({_ending(one.exit)})" for one in report.commands[-_COMMANDS_SHOWN:]]
-    earlier = len(report.commands) - len(commands)
+    earlier, undo = len(report.commands) - len(commands), undo_command(report.session, on)
     rows = {
         "Changed": [some(report.changed, 20) or "nothing"],
         "Ran": [f"({earlier} earlier commands)"] * bool(earlier) + commands,
@@ -155,7 +160,7 @@ def rows_of(report: Report, brief: bool) -> dict[str, list[str]]:
         "Refused": list(dict.fromkeys(f"{one.tool}: {one.reason}" for one in report.refused)),
         "Note": list(report.notes),
         "Used": [report.spending],
-        "Session": [f"{report.session}" + "  (`talos undo` reverts the changes)" * bool(report.changed)],
+        "Session": [f"{report.session}" + f"  (`{undo}` reverts the changes)" * bool(report.changed)],
     }
     if brief:
         idle = () if report.changed else ("Changed",) if report.verified != "none" else ("Changed", "Checked")

@@ -33,16 +33,16 @@ def run_once(options: argparse.Namespace, home: Home, settings: Settings, wishes
 
 
 def run_prompt(home: Home, settings: Settings, wishes: Wishes, prompt: c.Prompt, form: str) -> int:
-    report = asyncio.run(_drive(home, settings, wishes, prompt, form))
+    report, on = asyncio.run(_drive(home, settings, wishes, prompt, form))
     print_result(report, form)
     if form == "text" and report.verification:
-        say(f"\n{render(report)}")
+        say(f"\n{render(report, on=on)}")
     if report.error:
         say("Interrupted" if report.error == "Interrupted." else f"talos: {report.error}")
     return _EXIT_STATUS[report.status]
 
 
-async def _drive(home: Home, settings: Settings, wishes: Wishes, prompt: c.Prompt, form: str) -> Report:
+async def _drive(home: Home, settings: Settings, wishes: Wishes, prompt: c.Prompt, form: str) -> tuple[Report, e.On]:
     session = await open_session(home, settings, wishes)
     journal, serving = session.journal, Serving(session)
     is_slash = prompt.text.startswith("/") and prompt.text.split()[0][1:] in slash.SUMMARIES
@@ -74,12 +74,12 @@ async def _drive(home: Home, settings: Settings, wishes: Wishes, prompt: c.Promp
         if is_slash:
             told = await session.send(c.Slash(prompt.text))
             if not journal.state.running:
-                return Report(session=told.session or wishes.session, status="done", answer=told.text)
-            return await session.finished()
+                return Report(session=told.session or wishes.session, status="done", answer=told.text), ""
+            return await session.finished(), session.records.on
         if await slash.is_command(session, prompt.text):
             prompt = await slash.prompt_for(session, prompt)
         await session.send(prompt)
-        return await session.finished()
+        return await session.finished(), session.records.on
     finally:
         await serving.close()
 

@@ -4,6 +4,7 @@ import os
 import stat
 from typing import NamedTuple
 
+from talos._agent.report import undo_command
 from talos._base.errors import TalosError, describe
 from talos._base.paths import relative
 from talos._base.words import some
@@ -60,10 +61,11 @@ def _apply(records: Records, files: Files, wanted: e.Changes, redo: bool) -> Und
     lines = [f"{'Put back the changes to' if redo else 'Reverted'} {names(done)}."] if done else []
     lines += [f"Left alone, since changed after the {'undo' if redo else 'run'}: {names(theirs)}."] if theirs else []
     lines += [*problems, *remarks]
+    command = undo_command(records.id, records.on)
     if len(done) < len(doable):
-        lines.append("Mend that, then run `talos undo` again to finish.")
+        lines.append(f"Mend that, then run `{command}` again to finish.")
     elif done:
-        lines.append("Run `talos undo` again to take this back.")
+        lines.append(f"Run `{command}` again to take this back.")
     return Undone("\n".join(lines) or "Reverted the run's changes to folders.", not problems)
 
 

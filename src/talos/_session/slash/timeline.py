@@ -7,6 +7,7 @@ import shutil
 
 from msgspec.structs import replace
 
+from talos._agent.report import undo_command
 from talos._base import jsonl
 from talos._base.errors import UsageError
 from talos._base.files import write_atomically
@@ -25,7 +26,8 @@ from talos._store import listing, sessions
 async def undo(session: Session, argument: str) -> str:
     session.require_idle()
     session.machine.check()
-    return undoing.undo(session.records, session.machine.files).words.replace("`talos undo`", "/undo")
+    command = undo_command(session.records.id, session.records.on)
+    return undoing.undo(session.records, session.machine.files).words.replace(f"`{command}`", "/undo")
 
 
 def _prompts(session: Session) -> list[e.RunStarted]:
@@ -66,9 +68,10 @@ async def rewind(session: Session, argument: str) -> Told:
         raise UsageError(f"Write /rewind N [conversation|files|both], with N from 1 to {len(prompts)}.")
     prompt, told = prompts[int(number) - 1], []
     if what != "conversation":
+        session.machine.check()
         told.append(
             undoing.revert_since(session.records, session.machine.files, prompt.seq).words.replace(
-                "`talos undo` again", "/undo"
+                f"`{undo_command(session.records.id, session.records.on)}` again", "/undo"
             )
         )
     if what != "files":
