@@ -127,3 +127,37 @@ def test_without_adb_it_says_what_to_install(user):
     user.settings('[phone]\nadb = "no-such-adb"\n')
     ran = user.talos("phone", "status")
     assert (ran.status, DOWN in ran.err, "install the program no-such-adb" in ran.err) == (1, True, True)
+
+
+def test_mkshs_arithmetic_runs_no_command_unasked(user, phone):
+    lines = ["test 'a[$(touch 1)]' -eq 1", "exit 'a[$(touch 2)]'", "x='a[$(touch 3)]'; [ -t x ]", "test 1 -lt 2"]
+    user.model(*map(sh, lines), "Done.")
+    ran = user.run("--on", "phone", "--mode", "plan")
+    assert [path.name for path in phone.workspace.glob("[0-9]")] == []
+    assert [one["command"] for one in ran["commands"]] == lines[3:]
+
+
+def test_what_always_asks_is_seen_behind_androids_launchers_and_mkshs_ways(user, phone):
+    asking = [
+        "logwrapper pm list", "nc -l -p 1 am start", "sh /system/bin/pm list", "sh < /system/bin/pm",
+        "ln -s /system/bin/pm x; ./x", "alias x=pm\nx", "set -A x pm; $x", "xargs -I{} {} list < f",
+        "toybox $(cat f)", "shift 'a[$(pm)]'", "typeset -i x; x=$(cat f)",
+    ]  # fmt: skip
+    assert [line for line in asking if decision(user, line, "bypass") != "ask"] == []
+    assert [line for line in ("echo */*", "cat {a..c}", "cat $EXECSHELL") if decision(user, line) != "ask"] == []
+    assert decision(user, "[ -f a ] && echo *.txt; exit 1") == "allow"
+
+
+def test_tools_that_would_act_on_this_computer_are_not_there(user, phone):
+    calls = [use("schedule", prompt="Go.", at="in 20m"), use("browser", action="tabs"), use("computer", action="look")]
+    model = user.model(*calls, "Done.")
+    user.run("--on", "phone")
+    assert ["works on the phone" in result for result in model.results()] == [True] * 3, model.results()
+
+
+def test_a_tools_hook_runs_on_this_computer(user, phone):
+    seen = user.folder / "seen"
+    model = user.model(sh("echo hi"), "Done.", top=f'[[hooks]]\nevent = "before_tool"\ncommand = "pwd > {seen}"\n')
+    user.run("--on", "phone")
+    assert "hi" in model.results()[0], model.results()
+    assert seen.read_text().endswith("no-project\n")

@@ -5,8 +5,7 @@ import os
 from talos._base.paths import inside
 from talos._gate.gate import PLAN, Decision, Situation, always_asks, decide_file, strictest
 from talos._gate.places import Places
-from talos._gate.shell import git, offer
-from talos._gate.shell.elsewhere import CONTROLS_THE_PHONE
+from talos._gate.shell import android, git, offer
 from talos._gate.shell.findings import Findings, examine
 from talos._gate.shell.steps import Step
 from talos._protocol.effects import Confinement, Read, Rule, Run
@@ -34,7 +33,7 @@ def _in_order(effect: Run, found: Findings, situation: Situation) -> Decision:
         return Decision("deny", f"your rule denies {denial}")
     if mode == "plan" and (found.acting or found.doubts or found.beyond_rules):
         return Decision("deny", f"{PLAN}, and this command may")
-    if places.on_phone and (reach := _beyond_the_workspace(found)):
+    if places.on_phone and (reach := android.why_it_asks(found.steps, found.doubts)):
         return Decision("ask", reach)
     if mode == "bypass":
         if found.unfinished:
@@ -68,15 +67,6 @@ def _in_order(effect: Run, found: Findings, situation: Situation) -> Decision:
             verdict="allow", reason="it runs in the sandbox, and undo covers the project", always=()
         )
     return decision._replace(verdict="ask")
-
-
-def _beyond_the_workspace(found: Findings) -> str:
-    """A phone is no disposable machine, so these ask in every mode."""
-    if program := next((step.program for step in found.steps if step.program in CONTROLS_THE_PHONE), None):
-        return f"{program} can reach the phone's apps, settings or screen"
-    computed = any(step.words and not step.words[0].exact and not step.mentioned for step in found.steps)
-    doubts = found.doubts + ["the program that it runs is only known at run time"] * computed
-    return f"it cannot be checked for what always asks on the phone: {doubts[0]}" if doubts else ""
 
 
 def _works_in(step: Step, places: Places) -> bool:

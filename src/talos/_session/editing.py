@@ -29,7 +29,8 @@ class Editors:
     def take(self, command: Editing, viewer: asyncio.StreamWriter) -> Told:
         match command:
             case EditorJoin():
-                if command.buffers and not viewer.is_closing():
+                # An editor's buffers are this computer's files, whatever their paths.
+                if command.buffers and self._session.machine.files.local and not viewer.is_closing():
                     self._joined.append(viewer)
                     self._session.machine.files.editor = self._session.machine.files.editor or self._buffers()
                 if command.servers:

@@ -79,7 +79,8 @@ class Extensions:
         from talos._agent.hooking import Hooking
         from talos._tools.adopting import adopting
 
-        return Hooking(workspace.journal, self.hooks, workspace.cwd, functools.partial(adopting, workspace))
+        cwd = self.host.cwd if self._records.on else workspace.cwd  # Hooks run on this computer.
+        return Hooking(workspace.journal, self.hooks, cwd, functools.partial(adopting, workspace))
 
     def start(self) -> None:
         for warning in filter(None, [*self._warnings, passed_over(self.host)]):

@@ -13,7 +13,6 @@ from talos._gateways.gateways import Gateways
 from talos._home.folder import Home
 from talos._home.saving import save_setting
 from talos._home.settings import Settings
-from talos._machine.files import Files
 from talos._machine.phone.adb import NOT_CONNECTED, RECONNECT, Adb, not_connected
 from talos._machine.phone.bridge import NO_TERMINAL, REOPEN
 from talos._machine.phone.machine import PhoneMachine
@@ -40,10 +39,6 @@ def workspace_of(home: Home, settings: Settings) -> str:
     """Its real path, at which the phone's sessions work."""
     with contextlib.closing(open_phone(home, settings)) as phone:
         return phone.workspace
-
-
-def files_of(home: Home, settings: Settings, on: str) -> Files:
-    return open_phone(home, settings).files if on else Files()
 
 
 def status(home: Home, settings: Settings) -> PhoneStatus:

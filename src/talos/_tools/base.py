@@ -68,6 +68,7 @@ class Tool(Generic[A]):
     description: ClassVar[str]
     arguments: ClassVar[Any]  # A msgspec Struct.
     only_reads: ClassVar[bool] = False
+    needs_this_computer: ClassVar[bool] = False  # Then a session on the phone does not have it.
     summary: ClassVar[str] = ""  # Set for a rarely used tool, which only the dispatcher lists.
 
     def __init__(self, workspace: Workspace) -> None:

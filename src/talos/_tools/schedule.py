@@ -33,6 +33,7 @@ class Schedule(Tool[_Arguments]):
         "user's time zone. `budget` is dollars a run, 1 unless given. The user is always asked."
     )
     arguments = _Arguments
+    needs_this_computer = True
 
     def works_here(self) -> bool:
         return not self.workspace.helper

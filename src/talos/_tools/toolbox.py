@@ -37,7 +37,7 @@ class Outside(Protocol):
 
 class Toolbox:
     def __init__(self, tools: Sequence[Tool[Any]], workspace: Workspace, outside: Outside | None = None) -> None:
-        self._tools = {tool.name: tool for tool in tools if tool.works_here()}
+        self._tools = {tool.name: tool for tool in tools if not _is_elsewhere(tool) and tool.works_here()}
         self._unusable = {tool.name: tool for tool in tools if tool.name not in self._tools}
         workspace.enabled = set(self._tools)
         self._workspace, self._outside = workspace, outside
@@ -100,8 +100,9 @@ class Toolbox:
         return self._offers().get(name)
 
     def _unknown(self, name: str) -> ToolError:
-        if name in self._unusable:
-            return ToolError(f"There is no tool {name} here. {self._unusable[name].why_not()}")
+        if tool := self._unusable.get(name):
+            why = "This session works on the phone." if _is_elsewhere(tool) else tool.why_not()
+            return ToolError(f"There is no tool {name} here. {why}")
         known = [*self._tools, *self._offers()]
         return ToolError(f"There is no tool {shorten(name)}.{suggestion(name, known)} Tools: {some(known, 40)}.")
 
@@ -123,6 +124,10 @@ class Toolbox:
             return result._replace(text=first_page(self._workspace, result.text))
 
         return proposal._replace(run=run)
+
+
+def _is_elsewhere(tool: Tool[Any]) -> bool:
+    return tool.needs_this_computer and not tool.files.local
 
 
 def _renamed(arguments: Json, shape: Any) -> Json:

@@ -190,7 +190,9 @@ def _note(look: Look, folder: str | None, places: Places, found: Findings) -> No
         return
     if look.content or not places.secret(path):
         found.files.append(Read(path))
-    if look.deep and look.content and places.on_phone:
+    if places.on_phone and re.search(r"[*?\[].*/", look.path):
+        found.beyond_rules.append("its pattern may lead through a link on the phone")
+    elif look.deep and look.content and places.on_phone:
         found.beyond_rules.append("it reads whole folders on the phone (the search tool needs no leave)")
     elif look.deep and os.path.isdir(path):
         if why := places.holds_closed(path):

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from talos._base import bash
 from talos._gate.shell import limits, syntax
+from talos._gate.shell.elsewhere import ON_PHONE
 from talos._gate.shell.steps import Step, new_folders
 from talos._gate.shell.syntax import REDIRECTS
 from talos._gate.shell.words import UNKNOWN, Scope, Word, expand
@@ -207,7 +208,7 @@ class Walk:
             moved = new_folders(step, self.variables)
             succeeded |= moved or {folder}
             surely_moves = moved and not redirects and all(one and os.access(one + "/", os.X_OK) for one in moved)
-            if not surely_moves:
+            if not surely_moves or ON_PHONE.get():
                 failed.add(folder)
         self._last_folders = folders
         return _After(frozenset(succeeded), frozenset(failed))

@@ -139,7 +139,8 @@ def _value(name: str, scope: Scope) -> Word:
         return Word(scope.folder or UNKNOWN, scope.folder is not None)
     if name in scope.variables:
         return scope.variables[name]
-    return Word(UNKNOWN, False) if _SET_BY_BASH.fullmatch(name) else Word("")
+    # mksh has variables of its own, and other ways to set one.
+    return Word(UNKNOWN, False) if _SET_BY_BASH.fullmatch(name) or ON_PHONE.get() else Word("")
 
 
 def _alternatives(text: str) -> Iterator[str]:
@@ -150,7 +151,8 @@ def _alternatives(text: str) -> Iterator[str]:
         current = waiting.pop()
         for found in _BRACES.finditer(current):
             choices = re.findall(r"((?:\\.|[^,\\])*),", found[1] + ",", re.S)
-            if span := re.fullmatch(r"(-?\d{1,9}|[A-Za-z])\.\.(-?\d{1,9}|[A-Za-z])(\.\.-?\d+)?", found[1]):
+            span = re.fullmatch(r"(-?\d{1,9}|[A-Za-z])\.\.(-?\d{1,9}|[A-Za-z])(\.\.-?\d+)?", found[1])
+            if span := None if ON_PHONE.get() else span:  # mksh has no ranges.
                 letters = span[1].isalpha() and span[2].isalpha()
                 low, high = sorted(ord(end[0]) if end.isalpha() else int(end) for end in (span[1], span[2]))
                 choices = [chr(n) if letters else str(n) for n in range(low, min(high, low + MAX_WORDS) + 1)]

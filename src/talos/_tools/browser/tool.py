@@ -53,6 +53,7 @@ wait(text?, seconds?)
 dialog(accept, text?): answers an open dialog
 back, reload, screenshot(ref?), tabs, switch(tab), close(tab?)"""
     arguments = Arguments
+    needs_this_computer = True
 
     @cached_property
     def program(self) -> str | None:

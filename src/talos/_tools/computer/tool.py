@@ -37,6 +37,7 @@ class Computer(Tool[Arguments]):
         "Take a new one to see what an action did. Talos's own windows and terminals cannot be used."
     )
     arguments = Arguments
+    needs_this_computer = True
     _actions: "Actions | None" = None
 
     def works_here(self) -> bool:
