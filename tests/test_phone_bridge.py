@@ -161,3 +161,19 @@ def test_a_tools_hook_runs_on_this_computer(user, phone):
     user.run("--on", "phone")
     assert "hi" in model.results()[0], model.results()
     assert seen.read_text().endswith("no-project\n")
+
+
+def test_a_rules_path_is_followed_on_the_phone(user, phone):
+    (phone.workspace / "photos").mkdir()
+    (phone.workspace / "card").symlink_to("photos")  # As /sdcard is a link.
+    assert user.talos("gate", "deny", "--on", "phone", "--read", "card").status == 0
+    assert decision(user, "cat card/a.jpg", "bypass") == "deny"
+
+
+def test_continue_keeps_to_its_machine_where_both_have_the_same_path(user, phone):
+    user.model("Hello.", "Hello.")
+    here = user.run()["session"]
+    header, _, rest = user.journal().read_text().partition("\n")
+    twin = json.loads(header) | {"id": "twin", "on": "phone"}
+    user.journal().with_name("twin.jsonl").write_text(f"{json.dumps(twin)}\n{rest}")
+    assert user.run("--continue")["session"] == here

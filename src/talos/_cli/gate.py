@@ -16,6 +16,7 @@ from talos._gateways.gateways import Gateways
 from talos._home.folder import Home
 from talos._home.saved import parse_json
 from talos._home.settings import Settings
+from talos._machine.files import Files
 from talos._machine.machine import Machine
 from talos._protocol.effects import as_mode
 from talos._session.explaining import explain
@@ -60,7 +61,7 @@ def main(words: list[str]) -> int:
         _list(rules, options.json)
     else:
         require_a_person()
-        _remove(rules, " ".join(options.subject)) if options.action == "remove" else _add(rules, cwd, options)
+        _remove(rules, " ".join(options.subject)) if options.action == "remove" else _add(rules, cwd, options, phone)
     return 0
 
 
@@ -112,9 +113,10 @@ def _list(rules: Rules, as_json: bool) -> None:
         say("This project has no rules.")
 
 
-def _add(rules: Rules, cwd: str, options: argparse.Namespace) -> None:
+def _add(rules: Rules, cwd: str, options: argparse.Namespace, phone: Machine | None) -> None:
     grants = Grants(options.network, options.unconfined, options.folder)
-    new, warning = rules_from(options.kind or "run", " ".join(options.subject), options.action, grants, cwd)
+    text, real = " ".join(options.subject), (phone.files if phone else Files()).real
+    new, warning = rules_from(options.kind or "run", text, options.action, grants, cwd, real)
     if warning:
         say(warning)
     rules.add(new, options.everywhere)

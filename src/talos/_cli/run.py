@@ -88,7 +88,8 @@ def _start(options: argparse.Namespace) -> int:
         from talos._session.phone import workspace_of
         from talos._store.sessions import newest
 
-        earlier = newest(home, *[workspace_of(home, settings)] * 2)
+        workspace = workspace_of(home, settings)
+        earlier = newest(home, workspace, workspace, options.on)
     elif options.newest or options.resume is not None:
         earlier = find_session(home, options.resume)
     wishes = Wishes(earlier, options.model, mode, effort, not options.print, options.private, options.worktree)

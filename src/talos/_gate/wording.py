@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
 from talos._base.errors import UsageError
@@ -20,26 +20,31 @@ class Grants(NamedTuple):
     folders: Sequence[str]
 
 
+def _real(path: str, cwd: str) -> str:
+    return os.path.realpath(os.path.join(cwd, os.path.expanduser(path)))
+
+
 def rules_from(
-    kind: RuleKind, text: str, verdict: Literal["allow", "deny"], grants: Grants, cwd: str
+    kind: RuleKind,
+    text: str,
+    verdict: Literal["allow", "deny"],
+    grants: Grants,
+    cwd: str,
+    real: Callable[[str, str], str] = _real,
 ) -> tuple[list[Rule], str]:
     """The rules, and a warning if they allow a great deal."""
     if not text.strip():
         raise UsageError("The rule is empty. Give a command's first words, or a path.")
     if kind != "run":
-        return [Rule(kind, text if kind == "use" else _real(text, cwd), verdict)], ""
+        return [Rule(kind, text if kind == "use" else real(text, cwd), verdict)], ""
     scope = shlex.join(words := command_words(text))
     rules = [Rule("run", scope, verdict)]
     if verdict == "deny":
         return rules, ""
     rules += [Rule("run", scope, "network")] * grants.network + [Rule("run", scope, "unconfined")] * grants.unconfined
-    rules += [Rule("run", scope, "folder", _real(one, cwd)) for one in grants.folders]
+    rules += [Rule("run", scope, "folder", real(one, cwd)) for one in grants.folders]
     warning = f"Take care: all of `{scope}` can do nearly anything. A card would never offer this rule."
     return rules, warning if is_too_wide(words) else ""
-
-
-def _real(path: str, cwd: str) -> str:
-    return os.path.realpath(os.path.join(cwd, os.path.expanduser(path)))
 
 
 def command_words(text: str) -> list[str]:

@@ -37,10 +37,12 @@ def named(home: Home, text: str) -> str:
     raise UsageError(f"Session not found: {shorten(text)}. A run's report ends with its id.")
 
 
-def newest(home: Home, cwd: str, root: str) -> str:
+def newest(home: Home, cwd: str, root: str, on: str = "") -> str:
     """This folder's newest session, else the newest from elsewhere in the same project."""
     nearby = None
     for session, header in _headers(home):
+        if header.on != on:
+            continue
         if header.cwd == cwd:
             return session
         if header.root == root:
