@@ -192,7 +192,9 @@ def test_the_tool_always_asks_and_cannot_choose_bypass(user):
     reaches("waiting")
     card = user.talos("approve", session).out
     reaches("idle")
-    assert all(part in card for part in ("0 9 * * 1", "Check the build.", "mode ask, up to $1", str(user.project)))
+    assert all(
+        part in card for part in ("0 9 * * 1", "Check the build.", "up to $1 a run, on test/m", str(user.project))
+    )
     assert rows(user)[0]["id"] in model.results()[1]
 
 

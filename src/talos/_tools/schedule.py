@@ -47,6 +47,7 @@ class Schedule(Tool[_Arguments]):
         wanted = Wanted(
             prompt=given.prompt, cron=given.cron, at=given.at, folder=self.workspace.cwd, mode=given.mode,
             budget=USUAL_BUDGET if given.budget is None else max(given.budget, 0), chat=chat * ("/" in chat),
+            model=self.workspace.model(),
         )  # fmt: skip
 
         async def run() -> Result:

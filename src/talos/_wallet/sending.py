@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 from msgspec.structs import replace
 
 from talos._base.errors import UsageError
+from talos._base.words import suggestion
 from talos._wallet.chains import token_of
 from talos._wallet.ledger import Row
 from talos._wallet.limits import doubt
@@ -41,7 +42,11 @@ def plan_send(wallet: Wallet, network: str, token: str, to: str, amount: str) ->
     if not chains.is_on(chain := chains.named(network)):
         raise UsageError(f"{chain.name} is switched off. `talos wallet chains` shows how to switch it on.")
     rail, asset, owner = rail_of(chain), token_of(chain, token), wallet.vault.addresses()[chain.family]
-    transfer = Transfer(asset, rail.address(policy.saved(to) or to.strip()), parse_units(amount, asset.decimals))
+    try:
+        receiver = rail.address(policy.saved(to) or to.strip())
+    except UsageError as error:
+        raise UsageError(f"{error}{suggestion(to, list(policy.addresses))}") from None
+    transfer = Transfer(asset, receiver, parse_units(amount, asset.decimals))
     if not transfer.units:
         raise UsageError("The amount is 0. Give one above that.")
     if transfer.to in (owner, *(one.address for one in chain.tokens)):

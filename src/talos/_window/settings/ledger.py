@@ -15,7 +15,7 @@ from talos._wallet.money import format_dollars, format_units
 from talos._wallet.views import as_csv, entries
 from talos._window.calls import HOME, number
 from talos._window.settings.common import Said, blocking
-from talos._window.settings.wallet import files_of, wallet_of
+from talos._window.settings.wallet import bare_wallet, wallet_of
 
 routes = web.RouteTableDef()
 _PAGE_ROWS = 25
@@ -47,7 +47,7 @@ class LedgerPage(Struct):
 @routes.get("/api/settings/wallet/ledger")
 @blocking
 def listed(request: web.Request) -> LedgerPage:
-    home, wallet, session = request.app[HOME], files_of(request), request.query.get("session", "")
+    home, wallet, session = request.app[HOME], bare_wallet(request), request.query.get("session", "")
     payments, skip = wallet.ledger.read().payments[::-1], number(request, "skip")
     names = {}
     with contextlib.suppress(TalosError):  # The page says what is wrong with the chains, and an id does as a name.
@@ -77,7 +77,7 @@ def _unconfirmed(rows: list[Row]) -> int:
 @routes.get("/api/settings/wallet/ledger.csv")
 @blocking
 def exported(request: web.Request) -> str:
-    return as_csv(entries(files_of(request).ledger.read(), request.query.get("session", "")))
+    return as_csv(entries(bare_wallet(request).ledger.read(), request.query.get("session", "")))
 
 
 @routes.post("/api/settings/wallet/settle")

@@ -78,7 +78,7 @@ def wallet_of(request: web.Request) -> Wallet:
     return Wallet(request.app[HOME], Settings.load(request.app[HOME]))
 
 
-def files_of(request: web.Request) -> Wallet:
+def bare_wallet(request: web.Request) -> Wallet:
     """For what needs no chain, and so must work while config.toml is broken."""
     return Wallet(request.app[HOME], Settings(request.app[HOME].settings, ""))
 
@@ -86,7 +86,7 @@ def files_of(request: web.Request) -> Wallet:
 @routes.get("/api/settings/wallet")
 @blocking
 def shown(request: web.Request) -> WalletPage:
-    wallet = files_of(request)
+    wallet = bare_wallet(request)
     problems: list[str] = []
 
     def part(read: Callable[[], T]) -> T | None:
@@ -130,7 +130,7 @@ def qr_code(request: web.Request) -> list[list[int]]:
     import segno
 
     family: Family = "evm" if request.match_info["family"] == "evm" else "solana"
-    return [list(row) for row in segno.make_qr(files_of(request).vault.addresses()[family]).matrix_iter()]
+    return [list(row) for row in segno.make_qr(bare_wallet(request).vault.addresses()[family]).matrix_iter()]
 
 
 @routes.get("/api/settings/wallet/balances")
@@ -149,7 +149,7 @@ def balances(request: web.Request) -> list[WalletHolding]:
 @routes.put("/api/settings/wallet/policy")
 @taking(PolicyChange)
 def changed(request: web.Request, new: PolicyChange) -> Said:
-    wallet = files_of(request) if new.key == "paused" else wallet_of(request)
+    wallet = bare_wallet(request) if new.key == "paused" else wallet_of(request)
     wallet.set_policy(new.key, new.text)
     return Said("Saved.")
 
