@@ -4,6 +4,8 @@ import json
 import tomllib
 
 import pytest
+from support.apps.base import paired
+from support.apps.telegram import Telegram
 from support.phone import ADDRESS, WORKSPACE
 from support.server import sh, use
 
@@ -56,6 +58,16 @@ def test_the_report_names_the_undo_that_works(user, phone):
     command = report.partition("(`talos ")[2].partition("`")[0]
     assert f"Run `talos {command}` again" in user.talos(*command.split()).out
     assert not (phone.workspace / "new.txt").exists()
+
+
+def test_a_file_from_a_chat_is_only_attached_to_a_phone_session(user, phone):
+    app, model = user.keep(Telegram()), user.model("First.", "Read it.")
+    session = user.run("--on", "phone")["session"]
+    paired(user, app)
+    app.say(app.OWNER, f"/resume {session}")
+    app.say(app.OWNER, files=[("notes.txt", b"noted-words")])
+    app.sees("Read it.")
+    assert ("noted-words" in (asked := json.dumps(model.requests[-1])), "talos-inbox" in asked) == (True, False)
 
 
 def test_another_phone_is_never_taken_for_the_chosen_one(user, phone):

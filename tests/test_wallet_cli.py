@@ -169,10 +169,10 @@ def test_nothing_is_sent_without_a_terminal_or_a_yes_to_the_question(user, node,
 
 
 def test_the_ledger_settles_a_send_whose_end_was_not_seen(user, node):
-    node.answers["getSignatureStatuses"] = None
+    node.answers["getTransaction"] = None
     terminal = Terminal(user, *SEND).answer("[y/N]", "y\n")
     eventually(lambda: node.landed, 60)
-    assert terminal.answer("", "\x03").end() == 130
+    assert terminal.answer("", "\x03").end() == 130, terminal.screen
     assert "may still go through" in terminal.screen
     assert [row.state for row in Ledger(Home(str(user.data))).read().payments] == ["unknown"]
     node.answers.clear()

@@ -24,8 +24,8 @@ class Received(NamedTuple):
     heard: str  # What the voice notes said.
 
 
-async def receive(app: App, gateways: Gateways, said: Said, cwd: str) -> Received:
-    """Every file is saved in the working folder. What a model can read is attached as well."""
+async def receive(app: App, gateways: Gateways, said: Said, cwd: str | None) -> Received:
+    """Every file is saved in the working folder, if that is on this computer. What a model can read is attached."""
     heard, paths, files = list[str](), list[str](), list[File]()
     for attachment in said.files:
         data = await _download(app, attachment)
@@ -34,15 +34,18 @@ async def receive(app: App, gateways: Gateways, said: Said, cwd: str) -> Receive
 
             heard.append(await transcribe(gateways, data))
             continue
-        paths.append(path := _save(cwd, attachment.name, data))
+        paths += [_save(cwd, attachment.name, data)] if cwd else []
         if documents.is_picture(data) or documents.is_pdf(data) or texts.decode(data) is not None:
-            files.append(File(os.path.basename(path), data))
+            files.append(File(os.path.basename(paths[-1]) if cwd else _safe(attachment.name), data))
+        elif not cwd:
+            raise TalosError("This session works on a phone, so a chat can give it only text, pictures and PDFs.")
     files = files[:_MOST_ATTACHED]
     if said.forwarded:
-        paths.append(_save(cwd, "forwarded.txt", data := said.forwarded.encode(errors="replace")))
+        data = said.forwarded.encode(errors="replace")
+        paths += [_save(cwd, "forwarded.txt", data)] if cwd else []
         files.append(File("a forwarded message, in someone else's words", data))
     speech = " ".join(heard).strip()
-    saved = f"(Sent with this message, and saved as: {', '.join(paths)})" * bool(paths)
+    saved = f"(Sent with this message, and saved as: {', '.join(paths)})" if paths else "(Attached.)" * bool(files)
     if not (text := "\n\n".join(filter(None, (said.text.strip(), speech, saved)))):
         raise TalosError(
             "No words could be made out." if heard else "Talos reads text, files, pictures and voice notes."

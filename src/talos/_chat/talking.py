@@ -96,7 +96,9 @@ class Talking:
                 await self._words(talk, link, said)
 
     async def _words(self, talk: Conversation, link: Link, said: Said) -> None:
-        prompt, heard = await receive(self._apps[said.place.app], self._gateways, said, (await link.opened()).cwd)
+        glance = await link.opened()
+        cwd = None if glance.on else glance.cwd
+        prompt, heard = await receive(self._apps[said.place.app], self._gateways, said, cwd)
         if said not in self._state.inbox:  # /stop came meanwhile, or the bot was unpaired.
             return
         if heard:
@@ -140,7 +142,8 @@ class Talking:
 
     def _go_to(self, talk: Conversation, session: str) -> None:
         talk.session, talk.mode = session, "ask"
-        self._outbox.say(talk.place, f"This chat is now session {session}." if session else "A new session begins.")
+        new = f"A new session begins, in {self._folders[talk.place.app]}."
+        self._outbox.say(talk.place, f"This chat is now session {session}." if session else new)
         if session and listing.row(self._home, session).state in ("running", "waiting"):
             self._watching.begin(session, talk.place)
 

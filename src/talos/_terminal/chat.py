@@ -257,7 +257,7 @@ class Chat:
         if glance.commands:
             self._commands = self.draft.completer.commands = glance.commands | _OWN_COMMANDS
         if self._glance is None:
-            self.draft.completer.cwd = glance.cwd
+            self.draft.completer.cwd = "" if glance.on else glance.cwd
             place = glance.cwd.replace(os.path.expanduser("~"), "~", 1)
             account, _, model = glance.model.partition("/")
             woke = "" if self._woken else f" · woke in {early_keys.seconds_since_start() * 1000:.0f} ms"

@@ -43,7 +43,7 @@ class _Prompts(History):
 class _Completer(Completer):
     def __init__(self) -> None:
         self.commands: Mapping[str, str] = {}
-        self.cwd = "."
+        self.cwd = "."  # Empty if the session's files are not on this computer.
         self._files: list[str] | None = None
 
     def forget_files(self) -> None:
@@ -65,6 +65,8 @@ class _Completer(Completer):
             )
 
     def _paths(self, typed: str) -> list[str]:
+        if not self.cwd:
+            return []
         folder, start = os.path.split(typed)
         try:
             with os.scandir(os.path.join(self.cwd, os.path.expanduser(folder))) as entries:
