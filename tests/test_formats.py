@@ -34,3 +34,11 @@ def test_a_session_of_format_1_with_helpers_and_a_workflow(user):
 def test_rules_of_format_1(user):
     user.put(user.data / "rules.json", sample(user, "rules-1.json"))
     assert ["Refused" in one for one in user.results_of(sh("make"), sh("git push"), mode="ask")] == [False, True]
+
+
+def test_a_session_of_format_1_on_a_phone_with_a_chat_and_a_payment(user):
+    user.put(user.data / "sessions/sample.jsonl", text := sample(user, "session-1-outside.jsonl"))
+    shown = user.talos("sessions", "show", "sample", "--json")
+    assert (shown["on"], shown["state"], len(shown["events"])) == ("phone", "idle", text.count("\n"))
+    assert {"heard", "paid", "file_shared"} <= {event["type"] for event in shown["events"]}
+    assert "Payment: \\$0.05 to 127.0.0.1" in user.talos("sessions", "export", "sample").out

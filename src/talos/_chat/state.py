@@ -10,7 +10,7 @@ from talos._base.errors import TalosError, UsageError, describe
 from talos._base.files import write_atomically
 from talos._chat.seam import Block, Button, Medium, Place, Pressed, Said
 from talos._home.folder import Home
-from talos._home.saved import newer_format
+from talos._home.saved import refuse_newer
 from talos._protocol.effects import Mode
 from talos._protocol.events import Choice
 from talos._protocol.messages import Effort
@@ -112,8 +112,7 @@ def read_stored(home: Home, name: str, shape: type[T]) -> T | None:
     try:
         with open(path, "rb") as file:
             given = jsonl.Reader[Any](Any).read(file.read())
-        if newer := newer_format(given, FORMAT):
-            raise UsageError(f"{path} has format {newer}, and this Talos reads up to {FORMAT}. Update Talos.")
+        refuse_newer(given, FORMAT, path)
         return msgspec.convert(given, shape)
     except FileNotFoundError:
         return None

@@ -13,7 +13,7 @@ from talos._base.errors import UsageError
 from talos._base.files import locked, write_atomically
 from talos._base.paths import inside, main_checkout
 from talos._home.folder import Home
-from talos._home.saved import newer_format, parse_json, read_saved
+from talos._home.saved import parse_json, read_saved, refuse_newer
 from talos._protocol.effects import Rule
 
 FORMAT = 1
@@ -70,8 +70,7 @@ class Rules:
         if saved is None or not saved.text.strip():
             return _Stored(FORMAT, {})
         value = parse_json(saved.text, self.path)
-        if newer := newer_format(value, FORMAT):
-            raise UsageError(f"{self.path} has format {newer}, and this Talos reads {FORMAT}. Update Talos.")
+        refuse_newer(value, FORMAT, self.path)
         try:
             stored = msgspec.convert(value, _Stored)
             for rule in (rule for rules in stored.projects.values() for rule in rules):

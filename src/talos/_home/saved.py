@@ -54,6 +54,11 @@ def newer_format(value: Any, known: int) -> int | None:
     return named if isinstance(named, int) and named > known else None
 
 
+def refuse_newer(value: Any, known: int, path: str) -> None:
+    if newer := newer_format(value, known):
+        raise UsageError(f"{path} has format {newer}, and this Talos reads {known}. Update Talos.")
+
+
 def parse_json(text: str, source: str) -> Any:
     """JSON, also with comments and trailing commas."""
     try:

@@ -24,6 +24,8 @@ from talos._tools.shell import Shell
 if TYPE_CHECKING:
     from talos._session.session import Session
 
+_ENDINGS: dict[type[Exception], e.Status] = {LimitError: "limit", Disconnected: "interrupted"}
+
 
 class Run:
     """For the journal's newest `RunStarted`, which is from before a crash unless `new`."""
@@ -95,13 +97,7 @@ class Run:
         if self.work.cancelled():
             ended.status, ended.error = "interrupted", "Interrupted."
         elif error := self.work.exception():
-            ended.status = (
-                "limit"
-                if isinstance(error, LimitError)
-                else "interrupted"
-                if isinstance(error, Disconnected)
-                else "error"
-            )
+            ended.status = next((status for kind, status in _ENDINGS.items() if isinstance(error, kind)), "error")
             ended.error = (
                 str(error) if isinstance(error, TalosError) else crash_line(records.objects.home, error, journal.mask)
             )

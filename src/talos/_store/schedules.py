@@ -14,7 +14,7 @@ from talos._base.errors import TalosError, UsageError, describe
 from talos._base.files import locked, try_lock, write_atomically
 from talos._base.words import shorten
 from talos._home.folder import Home
-from talos._home.saved import MAX_BYTES, newer_format, parse_json, read_saved
+from talos._home.saved import MAX_BYTES, parse_json, read_saved, refuse_newer
 from talos._store import listing, timing
 from talos._store.schedule import Go, Schedule, ScheduleRow
 
@@ -47,8 +47,7 @@ class Schedules:
     def read(self) -> tuple[list[Schedule], list[Wrong]]:
         saved = read_saved(self._path)
         given = parse_json(saved.text, self._path) if saved else {}
-        if newer := newer_format(given, FORMAT):
-            raise UsageError(f"{self._path} has format {newer}, and this Talos reads up to {FORMAT}. Update Talos.")
+        refuse_newer(given, FORMAT, self._path)
         try:
             entries = msgspec.convert(given, _Stored).schedules
         except msgspec.ValidationError as error:

@@ -11,10 +11,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from talos._base import jsonl
-from talos._base.errors import TalosError, UsageError, describe
+from talos._base.errors import TalosError, describe
 from talos._base.files import locked, sync_folder, write_all
 from talos._home.folder import Home
-from talos._home.saved import newer_format
+from talos._home.saved import refuse_newer
 
 FORMAT = 1
 RESERVATION_SECONDS = 120  # A process that has not signed by then is taken for dead, and may no longer sign.
@@ -81,8 +81,7 @@ class Book:
     def _is_head(self, line: bytes) -> bool:
         """If the user has removed a damaged head, the first line is a row."""
         head = msgspec.json.decode(line)
-        if newer := newer_format(head, FORMAT):
-            raise UsageError(f"{self._path} has format {newer}, and this Talos reads up to {FORMAT}. Update Talos.")
+        refuse_newer(head, FORMAT, self._path)
         return bool(head == {"format": FORMAT})
 
     @property

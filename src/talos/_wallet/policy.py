@@ -14,7 +14,7 @@ from talos._base.errors import UsageError
 from talos._base.files import locked, write_atomically
 from talos._base.words import shorten, suggestion
 from talos._home.folder import Home
-from talos._home.saved import newer_format, parse_json, read_saved
+from talos._home.saved import parse_json, read_saved, refuse_newer
 from talos._wallet.money import DOLLAR, format_dollars, parse_dollars
 
 FORMAT = 1
@@ -61,8 +61,7 @@ def load_policy(home: Home) -> Policy:
     if (saved := read_saved(path)) is None:
         return Policy()
     stored = parse_json(saved.text, path)
-    if newer := newer_format(stored, FORMAT):
-        raise UsageError(f"{path} has format {newer}, and this Talos reads up to {FORMAT}. Update Talos.")
+    refuse_newer(stored, FORMAT, path)
     try:
         values = {key: value for key, value in msgspec.convert(stored, dict[str, Any]).items() if key != "format"}
         values |= {key: parse_dollars(str(values[key])) for key in AMOUNTS if key in values}

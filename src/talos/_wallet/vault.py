@@ -12,7 +12,7 @@ from talos._base.errors import TalosError, UsageError, describe
 from talos._base.files import locked, sync_folder, write_atomically
 from talos._home.folder import Home
 from talos._home.keys import keychain
-from talos._home.saved import newer_format, parse_json, read_saved
+from talos._home.saved import parse_json, read_saved, refuse_newer
 from talos._wallet.phrase import addresses_of, keys_of, read_phrase
 from talos._wallet.phrase import new_phrase as new_phrase
 from talos._wallet.rails import require_libraries
@@ -152,8 +152,7 @@ class Vault:
             value = parse_json(saved.text if saved else "", self.path)
         except UsageError:
             raise damaged from None
-        if newer := newer_format(value, FORMAT):
-            raise UsageError(f"{self.path} has format {newer}, and this Talos reads up to {FORMAT}. Update Talos.")
+        refuse_newer(value, FORMAT, self.path)
         try:
             return msgspec.convert(value, _Stored)
         except msgspec.ValidationError:

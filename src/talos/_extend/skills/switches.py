@@ -13,7 +13,7 @@ from talos._base.errors import TalosError, UsageError, describe
 from talos._base.files import locked, write_atomically
 from talos._base.paths import WORKTREES, main_checkout, project_root
 from talos._home.folder import Home
-from talos._home.saved import newer_format, parse_json, read_saved
+from talos._home.saved import parse_json, read_saved, refuse_newer
 
 FORMAT = 1
 State = Literal["on", "off", "held"]  # The user switches off. Talos holds what the model wrote.
@@ -46,8 +46,7 @@ def read(home: Home) -> dict[str, Switch]:
     if saved is None or not saved.text.strip():
         return {}
     value = parse_json(saved.text, path)
-    if newer := newer_format(value, FORMAT):
-        raise UsageError(f"{path} has format {newer}, and this Talos reads {FORMAT}. Update Talos.")
+    refuse_newer(value, FORMAT, path)
     try:
         return msgspec.convert(value, _Stored).skills
     except ValueError as error:
