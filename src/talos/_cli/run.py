@@ -20,7 +20,7 @@ from talos._session.wishes import Wishes, find_session
 
 @functools.cache
 def parser() -> Parser:
-    commands = "\n".join(f"  {name:10}{summary}" for name, summary in SUBCOMMANDS.items())
+    commands = "\n".join(f"  {name:13}{summary}" for name, summary in SUBCOMMANDS.items())
     statuses = "exit status: 0 done, 1 failed, 2 wrong call or settings, 3 stopped at a limit, 130 interrupted"
     options = Parser(
         "talos",
