@@ -74,19 +74,22 @@ export function ModelChooser({ chat, model }: { chat: Conversation; model: strin
   const [typed, setTyped] = useState("");
   const name = typed.trim();
   useEffect(() => {
-    setTyped("");
     if (open) request<string[]>("GET", "/api/models").then(setKnown, () => {}); // Any name can still be typed.
   }, [open]);
   const matching = [...new Set([model, ...known])].filter(
     (one) => one && one.toLowerCase().includes(name.toLowerCase()),
   );
+  function show() {
+    setTyped(""); // Not in an effect, which runs after the field is shown and would wipe the first keys.
+    setOpen(true);
+  }
   function submit(event: Event) {
     event.preventDefault();
     if (name) void change({ model: name });
   }
   return (
     <>
-      <Button kind="quiet model" aria-label={`Model: ${model || "none"}`} onClick={() => setOpen(true)}>
+      <Button kind="quiet model" aria-label={`Model: ${model || "none"}`} onClick={show}>
         <span class="clip">
           <Spelled text={model || "Model"} />
         </span>
