@@ -313,7 +313,7 @@ def test_slacks_own_slash_command_reaches_the_session(user):
     typed = {"user_id": app.OWNER, "channel_id": f"D{app.OWNER}", "text": "help", "trigger_id": "1"}
     number = app.envelope("slash_commands", typed)
     app.sees("/compact")
-    assert number in app.acknowledged
+    eventually(lambda: number in app.acknowledged)
 
 
 def test_discord_names_the_missing_intent(user):

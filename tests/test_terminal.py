@@ -33,7 +33,7 @@ def test_a_whole_fix_with_cards(user):
     screen.shows("$ python3 -m unittest", f"in {user.project}", "Always for `python3 -m unittest`")
     screen.answer("a")
     screen.shows("It adds now.", "Changed  calc.py", "passed", "price unknown", "○ 1. Mend the sum")
-    assert b"\a" in screen.raw.read_bytes()
+    eventually(lambda: b"\a" in screen.raw.read_bytes())
     screen.press("C-o", "C-o", "C-o")
     screen.shows("import unittest")
     screen.press("C-d")
@@ -103,6 +103,8 @@ def test_each_streamed_line_is_printed_once_without_flicker(user):
         Raw([*(piece for n in range(200) for piece in (chunk(content=f"line-{n}\n"), 0.005)), chunk("stop"), DONE])
     )
     screen = Screen(user, "Go.").shows("line-199", "Used")
+    screen.press("C-d")
+    eventually(lambda: b"exit 0" in screen.raw.read_bytes())  # The copy lags, and may end in mid-frame until then.
     raw = screen.raw.read_bytes()
     assert (
         re.findall(r"line-(\d+)", screen.text())
@@ -220,7 +222,7 @@ def test_two_viewers_detaching_and_the_first_answer_wins(user):
     first = Screen(user, "Count once.").shows("Allow once")
     second = Screen(user, "attach").shows("Count once.", "echo once >> count")
     first.close()  # As when a terminal's window is closed.
-    third = Screen(user, "attach")
+    third = Screen(user, "attach").shows("Allow once")
     second.answer("y")
     third.shows("Allowed once", "All done.").send("/detach")
     third.shows("exit 0")
@@ -230,12 +232,13 @@ def test_two_viewers_detaching_and_the_first_answer_wins(user):
 def test_new_fork_and_resume_move_the_screen(user):
     model = user.model("Noted.")
     old = user.run(prompt="old-words")["session"]
-    screen = Screen(user, "fresh-words").shows("Noted.")
+    screen = Screen(user, "fresh-words").shows("Noted.", "Used")
     for command, prompt in ((f"/resume {old}", "one"), ("/fork", "two"), ("/new", "three")):
         welcomes, requests = screen.text().count("Talos 0."), len(model.requests)
         screen.send(command)
         eventually(lambda welcomes=welcomes: screen.text().count("Talos 0.") > welcomes)
         screen.ready().send(prompt)
+        eventually(lambda prompt=prompt: "Used" in screen.text().rpartition(f" {prompt}\n")[2])
         eventually(lambda requests=requests: len(model.requests) > requests and "interrupts" not in screen.text())
     assert ["old-words" in model.shown(index) for index in (-3, -2, -1)] == [True, True, False]
     assert len(list(user.data.glob("sessions/*"))) == 4
@@ -243,7 +246,7 @@ def test_new_fork_and_resume_move_the_screen(user):
 
 def test_a_private_chat_leaves_nothing(user):
     user.model(sh("echo quokka > made"), "Noted.")
-    screen = Screen(user, "--private", "--mode", "bypass", "About my quokka.").shows("Noted.", "private")
+    screen = Screen(user, "--private", "--mode", "bypass", "About my quokka.").shows("Noted.", "private", "Used")
     screen.send("/undo")
     screen.shows("Reverted made").press("C-d")
     screen.shows("exit 0")

@@ -170,7 +170,7 @@ def test_a_turn_from_a_selection_to_cards_reviewed_in_the_diff_view(user, editor
     editor.tab("calc.py (proposed)").wait_for(state="detached")
     eventually(lambda: user.get("calc.py").decode() == FIXED)
 
-    editor.command("File: Focus on Files Explorer")
+    editor.explore()
     hidden.set()
     page.locator(".notifications-toasts").get_by_text("Talos waits for you: Create notes.txt").wait_for()
     editor.shot("notified")
@@ -196,9 +196,10 @@ def test_a_turn_from_a_selection_to_cards_reviewed_in_the_diff_view(user, editor
     chat.locator("html[data-theme=dark]").wait_for()
     editor.shot("dark")
     (before,) = editor.running("gui")
+    chat.locator("body").evaluate("(body) => body.classList.add('old')")
     editor.command("Talos: Restart")
     eventually(lambda: (now := editor.running("gui")) and before not in now)
-    chat.get_by_text("All done.").first.wait_for()
+    chat.locator("body:not(.old)").get_by_text("All done.").first.wait_for()
     ask = "(_, path) => talosHost.request('GET', path).catch((error) => error.message)"
     assert chat.locator("body").evaluate(ask, "/api/../") == "That is not one of Talos's routes."
 
@@ -233,7 +234,7 @@ def test_the_diff_view_says_what_it_does_not_show_and_what_a_yes_covers(user, ed
     editor.tab("b.bin.diff").click()
     page.locator(".view-lines").get_by_text("It is not text.").wait_for()
     editor.shot("unshown")
-    editor.command("File: Focus on Files Explorer")
+    editor.explore()
     editor.press(".statusbar", "Allow")
     page.locator(".monaco-dialog-box").get_by_text("Allow the changes to all 2 files?").wait_for()
     editor.press(".monaco-dialog-box", "Allow")

@@ -65,6 +65,11 @@ def talk(page):
     return page.get_by_role("region", name="Conversation")
 
 
+def idle(page):
+    """A reply shows before its run ends, and until then what is sent would steer that run."""
+    expect(page.get_by_role("button", name="Stop", exact=True)).to_have_count(0)
+
+
 def scan(page):
     """In both themes, at desktop and phone width."""
     page.evaluate(AXE.read_text() if AXE.exists() else pytest.skip("needs `npm ci` in web/"))
@@ -103,6 +108,7 @@ def test_a_whole_fix_with_cards_and_its_undo(user, page):
     page.get_by_role("checkbox", name="Mend it").click()
     expect(page.get_by_role("button", name="Plan 2/3")).to_be_visible()
     scan(page)
+    expect(page.get_by_role("button", name="Allow once")).to_be_enabled()
     page.keyboard.press("Control+.")
     expect(card).to_be_focused()
     page.keyboard.press("Tab")
@@ -181,6 +187,8 @@ def test_a_dropped_connection_says_so_and_resumes(user, page):
     expect(message(page)).to_have_value("Go on.")
     page.evaluate("window.down = false")
     expect(page.get_by_text("Reconnecting")).to_be_hidden()
+    expect(talk(page)).to_contain_text("One, two.")
+    idle(page)
     message(page).press("Enter")
     expect(talk(page).locator(".markdown, .bubble p")).to_have_text(["Count.", "One, two.", "Go on.", "Three."])
     expect(talk(page).locator(".fold-head")).to_have_count(1)
@@ -196,6 +204,7 @@ def test_from_the_terminal_to_the_window_and_back(user, page):
     click(page, "Allow once")
     terminal.shows("Allowed once", "Mended.")
     expect(page.get_by_role("group", name="Report")).to_be_visible()
+    idle(page)
     say(page, "Now make a file.")
     terminal.shows("Now make a file.", "touch made").answer("y")
     expect(talk(page)).to_contain_text("Made.")
@@ -275,6 +284,43 @@ def test_a_new_session_takes_a_folder_a_mode_a_model_and_files(user, page):
     expect(talk(page).locator("img")).to_have_js_property("naturalWidth", 40)
 
 
+def test_a_late_answer_leaves_alone_what_was_typed_or_closed_since(user, page):
+    user.model(PLAN, "Planned.")
+    user.put("inner/x", "")
+    page.add_init_script("""const later = work => window.held ? held.push(work) : work(), real = fetch;
+        window.release = () => { const all = held; window.held = null; all.forEach(work => work()); };
+        window.fetch = (...given) => real(...given).then(answer => new Promise(give => later(() => give(answer))));
+        window.WebSocket = class extends WebSocket { send(text) { later(() => super.send(text)); } }""")
+    visit(page, user)
+    click(page, f"Folder: {user.project}")
+    expect(page.get_by_role("button", name="inner")).to_be_visible()
+    page.evaluate("window.held = []")
+    click(page, "inner")
+    expect(folder := page.get_by_label("Folder", exact=True)).to_have_value(f"{user.project}/inner")
+    folder.fill("typed since")
+    page.evaluate("release()")
+    expect(page.get_by_text("There are no folders")).to_be_visible()
+    expect(folder).to_have_value("typed since")
+    click(page, "Close")
+
+    say(page, "Plan it.")
+    click(page, "Plan 1/2")
+    page.evaluate("window.held = []")
+    page.get_by_label("Add a step").press_sequentially("One\nTw")
+    page.evaluate("release()")
+    expect(page.get_by_role("button", name="Plan 1/3")).to_be_visible()
+    expect(page.get_by_label("Add a step")).to_have_value("Tw")
+
+    page.get_by_role("button", name="Model:").click()
+    page.evaluate("window.held = []")
+    page.get_by_label("How hard it thinks").select_option("low")
+    click(page, "Close")
+    page.evaluate("release()")
+    say(page, "/cost")
+    expect(talk(page).locator(".entry-told")).to_contain_text("tokens")
+    expect(page.get_by_role("dialog")).to_have_count(0)
+
+
 def test_the_list_searches_renames_and_deletes(user, page):
     user.model("About apples.", "About pears.")
     first, _ = (user.run(prompt=prompt)["session"] for prompt in ("First", "Second"))
@@ -287,7 +333,9 @@ def test_the_list_searches_renames_and_deletes(user, page):
     page.get_by_label("Title").fill("Fruit")
     page.keyboard.press("Enter")
     expect(page).to_have_title("Fruit · Talos")
+    expect(page.get_by_role("dialog")).to_have_count(0)
     message(page).fill("/rec")
+    expect(page.get_by_role("option", name="/recap")).to_be_visible()
     scan(page)
     message(page).press("Tab")
     message(page).press("Enter")
@@ -392,6 +440,7 @@ def test_a_broken_settings_file_is_named_until_it_is_mended(user, page):
     expect(talk(page).locator(".bubble p")).to_have_text("One two")
     expect(page.get_by_role("alert")).to_contain_text("config.toml, line 1")
     page.get_by_role("link", name="New").click()
+    expect(page).to_have_title("New session · Talos")
     say(page, "Kept.")
     expect(message(page)).to_have_value("Kept.")
     expect(page.get_by_role("alert")).to_contain_text("config.toml, line 1")

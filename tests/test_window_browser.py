@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 from support.pages import Site, browse, redirect, visit
 from support.user import eventually
 from support.window import Window
-from test_window import click, message, say, scan
+from test_window import click, idle, message, say, scan
 
 pytestmark = pytest.mark.peer
 browser, page = test_window.browser, test_window.page
@@ -60,6 +60,7 @@ def opened(page, user, site, *script):
     click(page, "Send")
     allow(page, site.url)
     expect(page.get_by_text("It is open.").first).to_be_visible()
+    idle(page)
     click(page, "Browser")
     expect(pane(page).get_by_role("img")).to_be_visible()
     return model, window
@@ -213,6 +214,8 @@ def test_a_phone_taps_scrolls_and_cuts_a_call_short(user, browser):
         click(page, "Take over")
         eventually(lambda: len(model.results()) == 2)
         assert "The user took over the browser" in model.results()[1]
+        expect(pane(page).get_by_role("status")).to_contain_text("You have control")
+        expect(pane(page).get_by_role("img")).to_be_visible()
         page.touchscreen.tap(*spot(page, 300, 40))
         page.get_by_label("Type into the page").tap()
         touch = phone.new_cdp_session(page)

@@ -18,7 +18,7 @@ from support.crew import Cast
 from support.server import Refusal, sh, use
 from support.user import eventually
 from support.window import Window
-from test_window import AXE, QUIET, click, message, talk
+from test_window import AXE, QUIET, click, idle, message, talk
 
 SAMPLE = Path(__file__).with_name("formats") / "window-1.json"
 PHONE = {"viewport": {"width": 390, "height": 800}, "is_mobile": True, "has_touch": True}
@@ -154,6 +154,7 @@ def test_a_session_its_model_and_its_card_outlast_every_process(user, phone, pag
     assert (phone.workspace / "note.txt").read_text() == "hello\n"
     assert not user.has("note.txt")
     assert {one["model"] for one in model.requests} == {"another"}
+    idle(page)
     page.get_by_role("button", name=re.compile("made 1 change", re.IGNORECASE)).tap()
     scan(page)
     click(page, "Undo")
@@ -220,6 +221,7 @@ def test_helpers_and_compaction_show_at_this_size(user, phone, page):
     expect(page.get_by_role("group", name="Report")).to_contain_text("note.txt")
     assert (phone.workspace / "note.txt").exists()
     cast.scripts["lead"] = cast.scripts["judge"] = ["A helper wrote the note."]
+    idle(page)
     send(page, "/compact")
     page.get_by_role("button", name="Compacted the conversation").tap()
     expect(talk(page).get_by_text("A helper wrote the note.")).to_be_visible()

@@ -342,6 +342,7 @@ def test_each_page_takes_effect(user, page):
         visit_page(title)
         press(page, f"Remove {name}")
         press(page, "Remove")
+        page.get_by_role("dialog").wait_for(state="detached")  # Its own words may say "removed".
         shows(page, "Removed")
     assert not any(os.path.exists(user.data / path) for path in ("skills/one", "plugins/demo"))
     assert json.loads((user.data / "mcp.json").read_text()) == {"mcpServers": {}}

@@ -11,7 +11,7 @@ import test_window
 from playwright.sync_api import expect
 from support.seller import BASE, EVM, GOODS, PAY_TO, PHRASE, Seller, fund
 from support.server import Server, use
-from test_window import click, say, scan, talk
+from test_window import click, idle, say, scan, talk
 from test_window_settings import Settings
 
 browser, page = test_window.browser, test_window.page
@@ -100,6 +100,7 @@ def test_with_no_wallet_the_page_gives_the_commands(user, page):
     user.model()
     open_page(page, user)
     click(page, "Copy talos wallet create")
+    expect(page.get_by_text("Copied")).to_be_visible()
     assert page.evaluate("navigator.clipboard.readText()") == "talos wallet create"
     expect(page.get_by_text("No payments yet.")).to_be_visible()
     scan(page)
@@ -113,6 +114,7 @@ def test_addresses_balances_and_policy(user, page):
     user.model(gateway=fund(user, 12_500_001).replace(off, f'[chains."eip155:99901"]\nrpc = "{stuck.url}"'))
     open_page(page, user)
     click(page, "Copy the address for Ethereum and other EVM chains")
+    expect(page.get_by_text("Copied")).to_be_visible()
     assert page.evaluate("navigator.clipboard.readText()") == EVM
     click(page, "QR code for Solana")
     expect(page.get_by_role("img", name="QR code of the address")).to_be_visible()
@@ -189,6 +191,7 @@ def test_a_payment_is_denied_then_made_and_found_in_the_ledger(user, page):
     click(page, "Deny")
     expect(talk(page)).to_contain_text("Not bought.")
     assert not seller.paid
+    idle(page)
     say(page, "Buy it after all.")
     click(page, "Allow once")
     click(page, "Pay $0.05")

@@ -84,8 +84,13 @@ class Editor:
         self.page.locator(".quick-input-box input").fill(f">{name}")
         self.page.locator(".quick-input-list .label-name").get_by_text(name, exact=True).first.click()
 
-    def open(self, name):
+    def explore(self):
+        """That also hides the chat."""
         self.command("File: Focus on Files Explorer")
+        self.page.get_by_role("treeitem", name="calc.py", exact=True).wait_for()
+
+    def open(self, name):
+        self.explore()
         self.page.get_by_role("treeitem", name=name, exact=True).dblclick()
         self.page.locator(f".monaco-editor[data-uri$='/{name}'] .view-lines").click()
 

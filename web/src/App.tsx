@@ -10,7 +10,7 @@ import { Sidebar } from "./sessions/Sidebar";
 import { FirstRun, Settings } from "./settings";
 import { host, request } from "./transport";
 import { Button, IconButton } from "./ui";
-import { useRedraw } from "./watched";
+import { afterRender, useRedraw } from "./watched";
 
 const RECHECK_MS = 2000;
 const WIDE = "(min-width: 801px)";
@@ -19,16 +19,18 @@ const READY: SetupNeed = { needed: false };
 /** The open session stays connected behind the settings, and a new one stays the same when it gets its name. */
 function useConversation(session: string | null, on: Conversation["on"]): Conversation {
   const current = useRef<Conversation | null>(null);
+  const inSight = useRef(true);
+  inSight.current = session !== null;
   const chat = useMemo(() => {
     const old = current.current;
     if (old && (session === null || (session === old.session && (session || on === old.on)))) return old;
     const fresh = new Conversation(session ?? "", on);
     if (old?.glance && !old.on && !on) fresh.wishes = { cwd: old.glance.cwd };
-    fresh.onStarted = () => current.current === fresh && go(routeTo(fresh.session, fresh.on));
+    fresh.onStarted = () => current.current === fresh && inSight.current && go(routeTo(fresh.session, fresh.on));
     return (current.current = fresh);
   }, [session, on]);
 
-  useEffect(() => host.onInsert?.((what) => current.current?.draft.insert(what)), []);
+  useLayoutEffect(() => host.onInsert?.((what) => current.current?.draft.insert(what)), []);
   useLayoutEffect(() => {
     let told = "";
     function tell() {
@@ -62,9 +64,9 @@ function Shell({ badSettings }: { badSettings: string }) {
   const [listing, setListing] = useState(false);
 
   function showList(shown: boolean) {
-    if (shown !== listing)
-      setTimeout(() => document.querySelector<HTMLElement>(shown ? ".sidebar a" : ".top .narrow")?.focus());
     setListing(shown);
+    if (shown !== listing)
+      afterRender(() => document.querySelector<HTMLElement>(shown ? ".sidebar a" : ".top .narrow")?.focus());
   }
 
   function backToList() {

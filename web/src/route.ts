@@ -1,15 +1,14 @@
 // Routes live in the hash: `#/` for a new session, `#/session/ID`, and `#/settings/...`.
 // For the phone they are `#/code` for the list, `#/code/new` and `#/code/ID`.
-import { useEffect, useState } from "preact/hooks";
+import { useEffect, useLayoutEffect, useState } from "preact/hooks";
 
 const current = () => location.hash.replace(/^#\/?/, "").split("/").filter(Boolean);
 
 /** The parts of the hash, such as `["settings", "rules"]`. */
 export function useRoute(): string[] {
   const [parts, setParts] = useState(current);
-  useEffect(() => {
+  useLayoutEffect(() => {
     const changed = () => setParts(current());
-    changed();
     addEventListener("hashchange", changed);
     return () => removeEventListener("hashchange", changed);
   }, []);
@@ -24,6 +23,7 @@ export function routeTo(session: string, on?: string): string {
 
 export function go(path: string): void {
   location.hash = path;
+  dispatchEvent(new Event("hashchange")); // The browser's own comes later, and keys would go to the old page until then.
 }
 
 export function useTitle(title: string): void {

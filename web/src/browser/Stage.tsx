@@ -1,6 +1,6 @@
 // The picture of the page, and the mouse and fingers on it.
 import type { RefObject } from "preact";
-import { useEffect, useMemo, useRef } from "preact/hooks";
+import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
 import type { BrowserFrame, BrowserWheel, Command } from "../protocol";
 import { modifiersOf, paced, type Ask } from "./remote";
 
@@ -32,8 +32,8 @@ export function Stage({ frame, mode, zoomed, ask, stage, onKeyDown, onPress }: P
   );
   const outline = mode === "pointing" ? frame.outline : undefined;
   const live = mode !== "watching" && !frame.dialog;
-  useEffect(() => () => (moves.forget(), wheel.forget()), [mode, frame.dialog]);
-  useEffect(() => marker.current?.scrollIntoView({ block: "nearest", inline: "nearest" }), [outline?.x, outline?.y]);
+  useLayoutEffect(() => () => (moves.forget(), wheel.forget()), [mode, frame.dialog]);
+  useLayoutEffect(() => marker.current?.scrollIntoView({ block: "nearest", inline: "nearest" }), [outline?.x, outline?.y]);
 
   const scale = () => frame.width / picture.current!.getBoundingClientRect().width;
   function pointOf(event: MouseEvent) {

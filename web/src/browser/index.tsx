@@ -1,5 +1,5 @@
 import "./browser.css";
-import { useCallback, useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
+import { useCallback, useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { BrowserFrame, Command, Told } from "../protocol";
 import { Spelled } from "../text/Spelled";
 import { Button, Icon, IconButton, Problem } from "../ui";
@@ -71,7 +71,7 @@ export function BrowserPane({ send, subscribe, insert, close }: BrowserPaneProps
     return told.failure ? null : (told.text ?? "");
   }, [send]);
 
-  useEffect(() => {
+  useLayoutEffect(() => {
     const end = subscribe(setFrame);
     void ask({ type: "browserwatch" });
     if (coversChat()) pane.current?.focus();

@@ -1,5 +1,5 @@
 // What waits for the user's answer. A card never takes the focus, and no single key answers it from elsewhere.
-import { useEffect, useId, useState } from "preact/hooks";
+import { useEffect, useId, useRef, useState } from "preact/hooks";
 import type { Answer, CardRaised, Rule } from "../protocol";
 import { Diff } from "../text/Diff";
 import { CommandLine, Scripts } from "../text/Output";
@@ -7,7 +7,7 @@ import { dollars } from "../text/payments";
 import { Sentence, Spelled } from "../text/Spelled";
 import { count } from "../text/words";
 import { host } from "../transport";
-import { Button, Icon } from "../ui";
+import { Button, focusHasLeft, Icon } from "../ui";
 import type { Conversation } from "./conversation";
 
 const DEAF_MS = 600; // After cards come or go, a click that was meant for something else does nothing.
@@ -87,6 +87,7 @@ function Card({ card, chat, ready, place }: { card: CardRaised; chat: Conversati
   const [words, setWords] = useState("");
   const [sending, setSending] = useState(false);
   const id = useId();
+  const box = useRef<HTMLDivElement>(null);
   const question = !!card.options;
   const changesFiles = card.effects?.some(({ kind }) => kind === "write" || kind === "delete");
   const payment = card.effects?.find((effect) => effect.kind === "pay");
@@ -95,7 +96,8 @@ function Card({ card, chat, ready, place }: { card: CardRaised; chat: Conversati
   async function answer(choice: Answer["choice"], text = "") {
     if (deaf) return;
     setSending(true);
-    if (await chat.ask({ type: "answer", card: card.card ?? "", choice, text })) chat.draft.insert({});
+    const told = await chat.ask({ type: "answer", card: card.card ?? "", choice, text });
+    if (told && !focusHasLeft(box.current)) chat.draft.insert({});
     setSending(false);
   }
 
@@ -110,7 +112,7 @@ function Card({ card, chat, ready, place }: { card: CardRaised; chat: Conversati
     </Button>
   );
   return (
-    <div class="card" role="group" aria-labelledby={id} tabIndex={-1}>
+    <div ref={box} class="card" role="group" aria-labelledby={id} tabIndex={-1}>
       <p class="row card-kind">
         <Icon name={payment ? "wallet" : "shield"} />
         <span class="grow">{question ? "Talos has a question" : "Waiting for approval"}</span>

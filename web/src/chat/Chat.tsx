@@ -102,7 +102,7 @@ export function Chat({ chat, list, menu, badSettings }: ChatProps) {
 
   function closeBrowser() {
     setBrowsing(false);
-    setTimeout(() => chat.draft.insert({})); // The focus goes to the composer, once that shows again.
+    chat.draft.insert({}); // The focus goes to the composer, which the same render shows again.
   }
 
   return (

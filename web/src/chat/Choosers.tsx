@@ -28,7 +28,7 @@ function useSwitch(chat: Conversation) {
     attempt(async () => {
       const told = chat.session ? await chat.send({ type: "switch", ...wishes }) : chat.wish(wishes);
       if (told?.failure) throw new Error(told.text);
-      setOpen(stay);
+      if (!stay) setOpen(false);
     });
   return { open, setOpen, change, problem };
 }

@@ -1,4 +1,4 @@
-import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { File as Attachment, Start } from "../protocol";
 import { Spelled } from "../text/Spelled";
 import { messageOf } from "../transport";
@@ -26,7 +26,7 @@ function Chip({ file, onRemove }: { file: Attachment; onRemove: () => void }) {
 /** Files may be dropped anywhere in the window. Says whether some are being held over it. */
 function useDropping(attach: (files?: FileList | null) => void): boolean {
   const [over, setOver] = useState(false);
-  useEffect(() => {
+  useLayoutEffect(() => {
     function dragged(event: DragEvent) {
       if (!event.dataTransfer?.types.includes("Files")) return;
       event.preventDefault();

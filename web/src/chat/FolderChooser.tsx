@@ -1,5 +1,5 @@
 // Where a new session works.
-import { useEffect, useState } from "preact/hooks";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Folder } from "../protocol";
 import { Spelled } from "../text/Spelled";
 import { lastPart } from "../text/words";
@@ -16,16 +16,20 @@ function FolderDialog({ cwd, recent, onChoose, onClose }: FolderProps & { onClos
   const [folder, setFolder] = useState<Folder>({ path: cwd, folders: [] });
   const [typed, setTyped] = useState(cwd);
   const { attempt, problem } = useAttempt();
+  const newest = useRef(0);
   const look = (path: string, choose = false) =>
     attempt(async () => {
+      const turn = ++newest.current;
+      setTyped(path); // "Work here" may be pressed before the answer comes.
       const found = await request<Folder>("GET", `/api/folders?path=${encodeURIComponent(path)}`);
+      if (turn !== newest.current) return;
       setFolder(found);
-      if (path !== cwd) setTyped(found.path); // The first look must not overwrite what is being typed.
+      setTyped((now) => (now === path ? found.path : now));
       if (!choose) return;
       onChoose(found.path);
       onClose();
     });
-  useEffect(() => void look(cwd), []);
+  useLayoutEffect(() => void look(cwd), []);
   function submit(event: Event) {
     event.preventDefault();
     void look(typed, true);

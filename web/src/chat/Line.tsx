@@ -1,6 +1,6 @@
 // A field of one line in the tray.
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
-import { IconButton } from "../ui";
+import { focusHasLeft, IconButton } from "../ui";
 
 interface LineProps {
   label: string;
@@ -20,8 +20,12 @@ export function Line({ label, start = "", onSubmit, onLeave }: LineProps) {
   async function submit(event: Event) {
     event.preventDefault();
     if (!text.trim() || !(await onSubmit(text.trim()))) return;
-    setText("");
-    if (onLeave) leave();
+    const now = input.current?.value ?? text; // More may have been typed while the answer came.
+    const unsent = now.startsWith(text) ? now.slice(text.length) : now;
+    setText(unsent);
+    if (unsent || !onLeave) return;
+    if (focusHasLeft(input.current?.form ?? null)) onLeave();
+    else leave();
   }
   return (
     <form class="row grow" onSubmit={submit} onKeyDown={(event) => event.key === "Escape" && leave()}>

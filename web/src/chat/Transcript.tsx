@@ -1,7 +1,7 @@
-import { useEffect } from "preact/hooks";
+import { useEffect, useLayoutEffect } from "preact/hooks";
 import { Spelled } from "../text/Spelled";
 import { Button } from "../ui";
-import { useRedraw } from "../watched";
+import { afterRender, useRedraw } from "../watched";
 import { Cards } from "./Cards";
 import type { Conversation } from "./conversation";
 import { Entry, Reply } from "./Entry";
@@ -31,10 +31,10 @@ export function Transcript({ chat }: { chat: Conversation }) {
 
   function toCard() {
     toEnd();
-    setTimeout(() => scroller.current?.querySelector<HTMLElement>(".card")?.focus());
+    afterRender(() => scroller.current?.querySelector<HTMLElement>(".card")?.focus());
   }
 
-  useEffect(() => {
+  useLayoutEffect(() => {
     const pressed = (event: KeyboardEvent) => event.key === "." && (event.ctrlKey || event.metaKey) && toCard();
     addEventListener("keydown", pressed);
     return () => removeEventListener("keydown", pressed);

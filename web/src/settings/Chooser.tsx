@@ -1,6 +1,6 @@
 // From a way, to a model, to its answer. Nothing is saved before the last step.
 import type { ComponentChildren } from "preact";
-import { useEffect, useId, useRef, useState } from "preact/hooks";
+import { useEffect, useId, useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { ModelDraft, ModelMenu, ModelTrial, SetupWays } from "../protocol";
 import { request } from "../transport";
 import { Field, Icon, Problem, useAttempt } from "../ui";
@@ -23,12 +23,20 @@ export function Chooser({ ways, gateway, action, onSave, children }: Props) {
   const [picking, setPicking] = useState<{ draft: ModelDraft; menu: ModelMenu }>();
   const [tried, setTried] = useState<{ draft: ModelDraft; trial: ModelTrial }>();
   const { attempt, problem, busy } = useAttempt();
-  const onDraft = async (draft: ModelDraft) => setPicking({ draft, menu: await request("POST", "/api/setup/menu", draft) });
+  // An answer to a step that the user has gone back from is dropped.
+  const backs = useRef(0);
+  const backsBefore = backs.current;
+  const wanted = () => backs.current === backsBefore;
+  const back = (forget: (step: undefined) => void) => () => (backs.current++, forget(undefined));
+  async function onDraft(draft: ModelDraft) {
+    const menu = await request<ModelMenu>("POST", "/api/setup/menu", draft);
+    if (wanted()) setPicking({ draft, menu });
+  }
   useEffect(() => void (gateway && attempt(() => onDraft({ gateway }))), []);
 
   const title = tried ? "It works" : picking ? `Choose a model at ${picking.draft.gateway}` : (way?.title ?? "Which model should Talos use?");
   const heading = useRef<HTMLHeadingElement>(null);
-  useEffect(() => heading.current?.focus(), [title]);
+  useLayoutEffect(() => heading.current?.focus(), [title]);
 
   const choice = (name: string, about: string, onClick: () => unknown) => (
     <li key={name}>
@@ -54,8 +62,8 @@ export function Chooser({ ways, gateway, action, onSave, children }: Props) {
         </>
       )}
       {/* An earlier step is only hidden, so that going back finds what was typed. */}
-      {way && <div hidden={!!picking}><way.Ask ways={ways} onBack={() => setWay(undefined)} onDraft={onDraft} /></div>}
-      {picking && <div hidden={!!tried}><Picking {...picking} onBack={() => setPicking(undefined)} onTried={(draft, trial) => setTried({ draft, trial })} /></div>}
+      {way && <div hidden={!!picking}><way.Ask ways={ways} onBack={back(setWay)} onDraft={onDraft} /></div>}
+      {picking && <div hidden={!!tried}><Picking {...picking} onBack={back(setPicking)} onTried={(draft, trial) => wanted() && setTried({ draft, trial })} /></div>}
       {tried && (
         <Form action={action} back="Back" onBack={() => setTried(undefined)} onSubmit={(value) => onSave(tried.draft, value)}>
           <div class="settings-trial">

@@ -1,24 +1,24 @@
-import { useEffect, useRef, useState } from "preact/hooks";
+import { useState } from "preact/hooks";
 import type { Chore } from "../protocol";
 import { request } from "../transport";
+import { useGone } from "../ui";
 
 /** Follows a download or a sign-in to its end, and stops it if the component goes first. */
 export function useChore() {
   const [chore, setChore] = useState<Chore>();
-  const gone = useRef(false);
-  useEffect(() => () => void (gone.current = true), []);
+  const gone = useGone();
   async function run(path: string, body: unknown = {}): Promise<string> {
     let now = await request<Chore>("POST", path, body);
     try {
       while (!now.error && typeof now.result !== "string") {
         setChore(now);
         await new Promise((wake) => setTimeout(wake, 300));
-        now = await request<Chore>(gone.current ? "DELETE" : "GET", `/api/settings/chores/${now.id}`);
+        now = await request<Chore>(gone() ? "DELETE" : "GET", `/api/settings/chores/${now.id}`);
       }
     } finally {
       setChore(undefined);
     }
-    if (now.error || gone.current) throw new Error(now.error ?? "Stopped.");
+    if (now.error || gone()) throw new Error(now.error ?? "Stopped.");
     return now.result ?? "";
   }
   const progress = chore?.text && (

@@ -3,7 +3,7 @@ import type { ComponentChildren } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 import type { Said } from "../protocol";
 import { messageOf, request } from "../transport";
-import { Button, Confirm, Dialog, IconButton, Problem, useAttempt } from "../ui";
+import { Button, Confirm, Dialog, IconButton, Problem, useAttempt, useGone } from "../ui";
 
 export interface PageProps {
   /** The query that names the chosen project. */
@@ -164,9 +164,10 @@ export function Form({ action, doing, back = "Cancel", onBack, onSubmit, childre
 
 /** It closes once `onSubmit` has worked. */
 export function FormDialog({ title, wide, onClose, onSubmit, ...form }: FormProps & { title: string; wide?: boolean; onClose: () => void }) {
+  const gone = useGone(); // If it was cancelled meanwhile, `onClose` would close the next one.
   return (
     <Dialog title={title} wide={wide} onClose={onClose}>
-      <Form {...form} onBack={onClose} onSubmit={(value) => onSubmit(value).then(onClose)} />
+      <Form {...form} onBack={onClose} onSubmit={(value) => onSubmit(value).then(() => gone() || onClose())} />
     </Dialog>
   );
 }

@@ -2,6 +2,7 @@
 import type { ButtonHTMLAttributes, ComponentChildren } from "preact";
 import { useId, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { messageOf } from "../transport";
+import { afterRender } from "../watched";
 import { Icon, type IconName } from "./Icon";
 
 export { Icon, type IconName };
@@ -64,7 +65,7 @@ export function Dialog({ title, onClose, wide, children }: DialogProps) {
     const active = document.activeElement as HTMLElement;
     if (active !== document.body && !active.closest("dialog")) opener = active;
     dialog.current?.showModal();
-    return () => void setTimeout(giveFocusBack);
+    return () => afterRender(giveFocusBack);
   }, []);
   return (
     <dialog ref={dialog} class={wide ? "wide" : ""} aria-labelledby={id} onClose={onClose}>
@@ -75,6 +76,18 @@ export function Dialog({ title, onClose, wide, children }: DialogProps) {
       {children}
     </dialog>
   );
+}
+
+/** For an answer that comes late, by when the user may be typing somewhere else. */
+export function focusHasLeft(element: Element | null): boolean {
+  return document.activeElement !== document.body && !element?.contains(document.activeElement);
+}
+
+/** Says whether the component has left the page. */
+export function useGone(): () => boolean {
+  const gone = useRef(false);
+  useLayoutEffect(() => () => void (gone.current = true), []);
+  return () => gone.current;
 }
 
 /** Runs what a button asks for, and keeps its error for a `Problem`. `attempt` says whether it worked. */
