@@ -1,6 +1,7 @@
 """`talos phone`, what happens without the bridge, and the gate on the phone."""
 
 import json
+import os
 import tomllib
 
 import pytest
@@ -58,6 +59,25 @@ def test_the_report_names_the_undo_that_works(user, phone):
     command = report.partition("(`talos ")[2].partition("`")[0]
     assert f"Run `talos {command}` again" in user.talos(*command.split()).out
     assert not (phone.workspace / "new.txt").exists()
+
+
+def test_export_creates_a_file_on_the_phone_and_replaces_nothing(user, phone):
+    def export(name):
+        return user.talos("-p", f"/export {name}", "--continue", "--on", "phone")
+
+    user.model("Done.")
+    user.run("--on", "phone", prompt="first-words")
+    (phone.workspace / "link").symlink_to("nowhere")
+    os.mkfifo(phone.workspace / "pipe")
+    before = set(os.listdir(phone.workspace))
+    assert "Saved to" in export("talk.md").out
+    made = phone.workspace / "talk.md"
+    assert "first-words" in made.read_text()
+    made.write_text("Mine.")
+    for name in ("talk.md", "link", "pipe"):
+        assert "File exists" in export(name).err
+    assert "No such file" in export("no/talk.md").err
+    assert (made.read_text(), set(os.listdir(phone.workspace)) - before) == ("Mine.", {"talk.md"})
 
 
 def test_a_file_from_a_chat_is_only_attached_to_a_phone_session(user, phone):

@@ -43,6 +43,15 @@ def test_rewind(user, three_runs, what, files, talk):
     )
 
 
+def test_export_replaces_nothing_and_makes_no_folder(user):
+    user.model("Done.")
+    user.run()
+    (user.project / "link").symlink_to("nowhere")
+    for name, cause in (("calc.py", "File exists"), ("link", "File exists"), ("no/talk.md", "No such file")):
+        assert cause in user.talos("-p", f"/export {name}", "--continue").err
+    assert (user.get("calc.py").decode(), user.has("nowhere"), user.has("no")) == (BUGGY, False, False)
+
+
 def test_retry_fork_export_recap_and_diff(user, three_runs):
     assert all(
         words in slash(user, "/recap")

@@ -2,6 +2,7 @@ import asyncio
 import contextlib
 import sys
 
+from talos._agent.report import undo_command
 from talos._cli.arguments import Parser
 from talos._cli.printing import say
 from talos._home.folder import Home
@@ -18,6 +19,6 @@ def main(words: list[str]) -> int:
     records = Records(home, working_folder(), find_session(home, name))
     with contextlib.closing(records.journal), records.files() as files:
         asyncio.run(records.recover(files))
-        undone = undo(records, files)
+        undone = undo(records, files, f"`{undo_command(records.id, records.on)}` again")
     say(undone.words, sys.stdout)
     return 0 if undone.complete else 1

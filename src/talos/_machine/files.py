@@ -7,7 +7,7 @@ import stat
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, BinaryIO, Literal, NamedTuple
 
-from talos._base.files import write_atomically
+from talos._base.files import write_all, write_atomically
 
 if TYPE_CHECKING:
     from talos._machine.buffers import Buffers
@@ -105,6 +105,15 @@ class Files:
             os.replace(temporary, path)
         else:
             write_atomically(path, data, None if mode is None else stat.S_IMODE(mode))
+
+    def create(self, path: str, data: bytes) -> None:
+        """A new file in a folder that exists. It fails if anything has the name, even a link that leads nowhere."""
+        with open(path, "xb", buffering=0) as file:
+            try:
+                write_all(file.fileno(), data)
+            except OSError:
+                self.remove(path)
+                raise
 
     def make_folder(self, path: str) -> None:
         os.makedirs(path, exist_ok=True)

@@ -4,7 +4,6 @@ import os
 import stat
 from typing import NamedTuple
 
-from talos._agent.report import undo_command
 from talos._base.errors import TalosError, describe
 from talos._base.paths import relative
 from talos._base.words import some
@@ -21,16 +20,17 @@ class Undone(NamedTuple):
     complete: bool = True  # False if something went wrong. A file that the user has changed is not that.
 
 
-def undo(records: Records, files: Files) -> Undone:
-    return _apply(records, files, *_to_do(records))
+def undo(records: Records, files: Files, again: str) -> Undone:
+    """`again` is what the user runs to undo once more."""
+    return _apply(records, files, *_to_do(records), again)
 
 
-def revert_since(records: Records, files: Files, seq: int) -> Undone:
+def revert_since(records: Records, files: Files, seq: int, again: str) -> Undone:
     """Reverts every run from this event on."""
-    return _apply(records, files, _inverse(changes_since(records.journal.events, seq)), False)
+    return _apply(records, files, _inverse(changes_since(records.journal.events, seq)), False, again)
 
 
-def _apply(records: Records, files: Files, wanted: e.Changes, redo: bool) -> Undone:
+def _apply(records: Records, files: Files, wanted: e.Changes, redo: bool, again: str) -> Undone:
     journal, objects = records.journal, records.objects
     remarks = [
         one.text for one in last_run(journal.events) if isinstance(one, e.Notice) and one.text.startswith("Undo ")
@@ -61,11 +61,10 @@ def _apply(records: Records, files: Files, wanted: e.Changes, redo: bool) -> Und
     lines = [f"{'Put back the changes to' if redo else 'Reverted'} {names(done)}."] if done else []
     lines += [f"Left alone, since changed after the {'undo' if redo else 'run'}: {names(theirs)}."] if theirs else []
     lines += [*problems, *remarks]
-    command = undo_command(records.id, records.on)
     if len(done) < len(doable):
-        lines.append(f"Mend that, then run `{command}` again to finish.")
+        lines.append(f"Mend that, then run {again} to finish.")
     elif done:
-        lines.append(f"Run `{command}` again to take this back.")
+        lines.append(f"Run {again} to take this back.")
     return Undone("\n".join(lines) or "Reverted the run's changes to folders.", not problems)
 
 

@@ -19,6 +19,15 @@ _FIELDS = b"%f|%s|%h|%Z|%z|%Y|%y|%n"
 _FILES_AT_ONCE = 50
 
 
+def _temporary(folder: str) -> bytes:
+    return quoted(os.path.join(folder, f".talos-{os.urandom(6).hex()}.tmp"))
+
+
+def _receive(file: bytes, data: bytes) -> bytes:
+    """A drop ends the input early, and half a file must not pass for a whole one."""
+    return b'cat >%s && [ "$(stat -c %%s %s)" = %d ]' % (file, file, len(data))
+
+
 class PhoneFiles(Files):
     local = False
 
@@ -89,21 +98,25 @@ class PhoneFiles(Files):
     def write(self, path: str, data: bytes, mode: int | None = None) -> None:
         folder, old = os.path.dirname(path), self.entry(path)
         old = old if old and old.kind == "file" else None
-        new, target = quoted(os.path.join(folder, f".talos-{os.urandom(6).hex()}.tmp")), quoted(path)
+        new, target = _temporary(folder), quoted(path)
         if mode is not None and stat.S_ISLNK(mode):
             steps = [b"ln -s -- %s %s" % (quoted(os.fsdecode(data)), new), b"mv -fT %s %s" % (new, target)]
         else:
             bits = stat.S_IMODE(mode or (old.mode if old else 0o644))
-            # A drop ends the input early, and half a file must not take the place of a whole one.
-            steps = [b"cat >" + new, b'[ "$(stat -c %%s %s)" = %d ]' % (new, len(data))]
+            steps = [_receive(new, data)]
             if old and old.links > 1:
                 steps += [b"cat %s >%s" % (new, target), b"chmod %o %s" % (bits, target)]
             else:  # Shared storage has no modes.
                 steps += [b"{ chmod %o %s 2>/dev/null; fsync %s 2>/dev/null; :; }" % (bits, new, new)]
                 steps += [b"mv -fT %s %s" % (new, target)]
         self.make_folder(folder)
-        script = b"trap '' HUP; umask 077; %s; status=$?; rm -f %s; exit $status" % (b" && ".join(steps), new)
-        self._bridge.feed(script, data, path)
+        self._feed(steps, new, data, path)
+
+    def create(self, path: str, data: bytes) -> None:
+        new, target = _temporary(os.path.dirname(path)), quoted(path)
+        # `set -C` takes the name exclusively, but it would open a pipe that is there, and it hides the cause.
+        claim = b"{ [ ! -e %s -a ! -L %s ] && (set -C; : >%s) || ! echo File exists >&2; }" % ((target,) * 3)
+        self._feed([b"umask 022", _receive(new, data), claim, b"mv -fT %s %s" % (new, target)], new, data, path)
 
     def make_folder(self, path: str) -> None:
         self._bridge.run(b"umask 022; mkdir -p " + quoted(path), path)
@@ -114,6 +127,10 @@ class PhoneFiles(Files):
     def remove_if_empty(self, folder: str) -> None:
         with contextlib.suppress(OSError):
             self._bridge.run(b"rmdir " + quoted(folder))
+
+    def _feed(self, steps: Sequence[bytes], temporary: bytes, data: bytes, path: str) -> None:
+        script = b"trap '' HUP; umask 077; %s; status=$?; rm -f %s; exit $status" % (b" && ".join(steps), temporary)
+        self._bridge.feed(script, data, path)
 
     def _together(self, paths: Sequence[str], most: int) -> dict[str, bytes]:
         """The ordinary files, with one program for all, since starting one is what takes the time."""

@@ -1,13 +1,10 @@
 """Slash commands that go back in a session, or to another one."""
 
 import contextlib
-import errno
-import os
 import shutil
 
 from msgspec.structs import replace
 
-from talos._agent.report import undo_command
 from talos._base import jsonl
 from talos._base.errors import UsageError
 from talos._base.files import write_atomically
@@ -26,8 +23,7 @@ from talos._store import listing, sessions
 async def undo(session: Session, argument: str) -> str:
     session.require_idle()
     session.machine.check()
-    command = undo_command(session.records.id, session.records.on)
-    return undoing.undo(session.records, session.machine.files).words.replace(f"`{command}`", "/undo")
+    return undoing.undo(session.records, session.machine.files, "/undo again").words
 
 
 def _prompts(session: Session) -> list[e.RunStarted]:
@@ -69,11 +65,7 @@ async def rewind(session: Session, argument: str) -> Told:
     prompt, told = prompts[int(number) - 1], []
     if what != "conversation":
         session.machine.check()
-        told.append(
-            undoing.revert_since(session.records, session.machine.files, prompt.seq).words.replace(
-                f"`{undo_command(session.records.id, session.records.on)}` again", "/undo"
-            )
-        )
+        told.append(undoing.revert_since(session.records, session.machine.files, prompt.seq, "/undo").words)
     if what != "files":
         _forget(session, prompt)
         told.append(f"The conversation is back before prompt {number}.")
@@ -143,10 +135,7 @@ async def export(session: Session, argument: str) -> str:
     files = session.machine.files
     path = files.real(argument or f"talos-{session.records.id}.md", session.records.cwd, follow_last=False)
     try:
-        if files.exists(path) or not files.is_folder(os.path.dirname(path)):
-            number = errno.EEXIST if files.exists(path) else errno.ENOENT
-            raise OSError(number, os.strerror(number))
-        files.write(path, markdown(session.journal.events).encode(errors="replace"))
+        files.create(path, markdown(session.journal.events).encode(errors="replace"))
     except OSError as error:
         raise UsageError(f"Cannot create {path}: {error.strerror}. Give another name.") from None
     return f"Saved to {path}."
