@@ -66,8 +66,9 @@ class Records:
 
     def machine(self, settings: Settings, environment: Mapping[str, str]) -> Machine:
         """Where the session works. It is never another one, whatever is down."""
-        if not self.on:
-            return Machine(environment)
+        return self._phone(settings) if self.on else Machine(environment)
+
+    def _phone(self, settings: Settings) -> Machine:
         from talos._session.phone import open_phone
 
         phone = open_phone(self.home, settings, self.root)
@@ -78,7 +79,7 @@ class Records:
     def files(self) -> Iterator[Files]:
         """For work on a session that is not live. On this computer that needs no settings."""
         if self.on:
-            with contextlib.closing(self.machine(Settings.load(self.home), {})) as phone:
+            with contextlib.closing(self._phone(Settings.load(self.home))) as phone:
                 yield phone.files
         else:
             yield Files()

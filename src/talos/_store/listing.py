@@ -37,7 +37,7 @@ class Row(Struct):
     model: str
     cwd: str
     updated: str  # ISO 8601, in UTC.
-    on: Literal["", "phone"]  # Where `cwd` lies, if not on this computer.
+    on: e.On  # Where `cwd` lies, if not on this computer.
 
 
 def rows(home: Home, limit: int | None = 50) -> list[Row]:

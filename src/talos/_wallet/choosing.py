@@ -83,10 +83,10 @@ def _understood(chains: Chains, offer: Offer, thing: str) -> Deal:
         )
     if offer.units is None:
         raise NotPaid("the site's price is not a whole number above 0")
+    rail = rail_of(chain)  # A missing library is not the site's fault.
     with contextlib.suppress(UsageError):
-        transfer = Transfer(token, rail_of(chain).address(offer.pay_to), offer.units)
+        transfer = Transfer(token, rail.address(offer.pay_to), offer.units)
         return Deal(offer, chain, transfer, row_for(chain, transfer, "x402", thing))
-    rail_of(chain)  # A missing library is not the site's fault.
     raise NotPaid(f"the site's address {quoted(offer.pay_to)} is not one that can be paid on {chain.name}")
 
 

@@ -1,7 +1,7 @@
 """A plain transfer to an address."""
 
 import time
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -70,9 +70,9 @@ def plan_send(wallet: Wallet, network: str, token: str, to: str, amount: str) ->
     return Send(chain, transfer, fee, words, doubt(earlier) if earlier else "", draft)
 
 
-def send(wallet: Wallet, plan: Send, keys: Keys, by: Literal["person"] = "person") -> Row:
+def send(wallet: Wallet, plan: Send, keys: Keys) -> Row:
     """For a person who has confirmed it. No cap applies."""
-    row, signed = sign_once(wallet, replace(plan.draft, by=by), None, "", lambda: sign(plan, keys))
+    row, signed = sign_once(wallet, replace(plan.draft, by="person"), None, "", lambda: sign(plan, keys))
     row = broadcast(wallet, plan, row, signed)
     return wallet.ledger.update(row, delivered=row.state == "paid")
 

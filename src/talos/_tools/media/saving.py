@@ -4,14 +4,14 @@ import os
 from collections.abc import Collection
 
 from talos._base.errors import TalosError, describe
-from talos._base.files import write_atomically
 from talos._base.words import size
 from talos._protocol.effects import Write
-from talos._protocol.events import FileSeen, Notice
+from talos._protocol.events import FileSeen
 from talos._protocol.tool import Result, ToolError
 from talos._store.objects import blob_id
 from talos._tools.base import Workspace
 from talos._tools.changing import apply
+from talos._tools.unsaved import keep_unsaved
 
 _LONGEST_NAME_BYTES = 255
 
@@ -39,7 +39,12 @@ class NewFile:
             else:
                 self._workspace.journal.record_fact(FileSeen(self.path, blob_id(data)))
                 return Result(f"Created {self.name} ({remark}{size(len(data))}).")
-        return self._rescue(data, problem)
+        what = f"{self.name} {problem}, so what was made for it"
+        try:
+            told = keep_unsaved(self._workspace, data, f".{self.ending}", what)
+        except (OSError, TalosError) as error:
+            raise ToolError(f"{self.name} {problem}, and the data folder cannot take the result: {error}") from None
+        return Result(f"{told} Tell them, and do not make it again.", failed=True)
 
     def _problem(self) -> str:
         try:
@@ -55,14 +60,3 @@ class NewFile:
             return f"cannot be written ({describe(error)})"
         usable = entry and entry.kind == "folder" and self._files.writable(folder)
         return "" if usable else "is not in a folder that can be written"
-
-    def _rescue(self, data: bytes, problem: str) -> Result:
-        """Into the data folder, since leave was given for one path in the project and no other."""
-        try:
-            folder = self._workspace.gateways.home.make("unsaved")
-            write_atomically(kept := os.path.join(folder, f"{blob_id(data)[:12]}.{self.ending}"), data, 0o600)
-        except (OSError, TalosError) as error:
-            raise ToolError(f"{self.name} {problem}, and the data folder cannot take the result: {error}") from None
-        told = f"{self.name} {problem}, so what was made for it is kept as {kept}."
-        self._workspace.journal.record_fact(Notice(told, lasting=True))
-        return Result(f"{told} Only the user can move it from there. Tell them, and do not make it again.", failed=True)

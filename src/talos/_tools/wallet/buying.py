@@ -2,19 +2,16 @@
 
 import asyncio
 import mimetypes
-import os
 from collections.abc import Awaitable, Callable, Mapping
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from talos._base.errors import TalosError
-from talos._base.files import write_atomically
 from talos._base.words import shorten
-from talos._protocol.events import Notice
 from talos._protocol.tool import Refused, ToolError
-from talos._store.objects import blob_id
 from talos._tools.base import Workspace
+from talos._tools.unsaved import keep_unsaved
 from talos._tools.wallet.payer import Payer
 from talos._tools.web.exchange import MAX_BYTES, Answer
 from talos._tools.web.kinds import kind_of, media_type
@@ -81,18 +78,15 @@ def arrived(answer: Answer) -> bool:
 
 
 def keep_file(workspace: Workspace, request: Request, answer: Answer) -> str:
-    """What was paid for and cannot be shown goes into the data folder, since no leave was given for the project."""
+    """What was paid for and cannot be shown is kept for the user."""
     if not (data := _body(answer)):
         return ""
     ending = mimetypes.guess_extension(media_type(answer.headers.get("content-type", ""))) or ".bin"
+    what = f"{'The start of what' if answer.cut else 'What'} was bought from {request.site}"
     try:
-        path = os.path.join(workspace.gateways.home.make("unsaved"), blob_id(data)[:12] + ending)
-        write_atomically(path, data, 0o600)
+        return keep_unsaved(workspace, data, ending, what)
     except (OSError, TalosError):
         return ""
-    told = f"{'The start of what' if answer.cut else 'What'} was bought from {request.site} is kept as {path}."
-    workspace.journal.record_fact(Notice(told, lasting=True))
-    return f"{told} Only the user can move it from there."
 
 
 async def _outcome(payer: Payer, deal: Deal, row: Row, answer: Answer) -> tuple[Row, str]:

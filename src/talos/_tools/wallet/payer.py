@@ -12,7 +12,7 @@ from talos._base.errors import TalosError
 from talos._base.threads import in_thread
 from talos._protocol.effects import Pay
 from talos._protocol.events import Notice, Paid
-from talos._protocol.tool import HOLD, LEAVE, Refused
+from talos._protocol.tool import HOLD, LEAVE, MOVE_ON, Refused
 from talos._tools.base import Workspace
 from talos._wallet.ledger import Row
 from talos._wallet.limits import Seller, left, require_allowed, why_ask
@@ -22,7 +22,6 @@ from talos._wallet.signing import AskAgain, never_sent, sign_once
 from talos._wallet.wallet import Wallet
 
 T = TypeVar("T")
-_NOT_PAID = "Nothing was paid. Do not retry it or work around this. Do what you can without it, and say what is left."
 
 
 class Payer:
@@ -35,7 +34,7 @@ class Payer:
         try:
             return await in_thread(work)
         except TalosError as error:
-            raise Refused(str(error).rstrip("."), _NOT_PAID) from None
+            raise Refused(str(error).rstrip("."), f"Nothing was paid. {MOVE_ON}") from None
 
     async def sign(
         self, draft: Row, seller: Seller | None, words: str, sign: Callable[[Keys], Signed]
