@@ -53,8 +53,11 @@ class Follower:
             return True
         return live and (not self._ended or bool(self._tail.state.queue))
 
-    def show_waiting(self) -> None:
-        """The cards from before this watch began."""
+    def join(self) -> None:
+        """Starts at the journal's end. Of what came before, only the cards that still wait are shown."""
+        events = self._tail.read()
+        self.watch.seq = events[-1].seq if events else 0
+        self.look()
         for card in self._open.values():
             self._cards.show(card)
 

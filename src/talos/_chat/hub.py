@@ -49,6 +49,7 @@ class Hub:
                         self._offer_code(name)
                     self._start(self._listen(name))
                 self._start(self._go_round())
+                self._outbox.flush()
                 self._work_off()
                 while True:
                     self._watching.look()

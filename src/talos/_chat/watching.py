@@ -18,7 +18,6 @@ from talos._session import sockets
 from talos._session.client import Link
 from talos._store import listing
 from talos._store.schedules import Schedules
-from talos._store.tail import Tail
 
 
 class Watching:
@@ -34,11 +33,10 @@ class Watching:
             return
         if old:
             self._look_at(session)
-        events = Tail(self._home, session).read()
-        self._state.watches[session] = Watch(place, events[-1].seq if events else 0, about, spoken)
-        follower = self._follower(session)
-        follower.look()
-        follower.show_waiting()
+        watch = Watch(place, 0, about, spoken)
+        follower = Follower(self._home, self._state, self._outbox, self._apps[place.app], session, watch)
+        follower.join()
+        self._state.watches[session], self._followers[session] = watch, follower
         self._outbox.flush()
 
     @contextlib.contextmanager
@@ -55,10 +53,11 @@ class Watching:
         return self._follower(session).waiting if session in self._state.watches else []
 
     def look(self) -> None:
-        for session in list(self._state.watches):
+        for session in (watched := list(self._state.watches)):
             self._look_at(session)
         self._followers = {session: one for session, one in self._followers.items() if session in self._state.watches}
-        self._outbox.flush()
+        if watched:  # A flush encodes the whole state.
+            self._outbox.flush()
 
     async def forward_cards(self, place: Place) -> None:
         """Those of the sessions that wait while no screen shows them."""
