@@ -1110,6 +1110,7 @@ export interface Told {
   session?: string | null;
   draft?: string;
   diff?: boolean;
+  unavailable?: boolean;
 }
 
 export interface ToolRow {

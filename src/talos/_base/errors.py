@@ -25,6 +25,10 @@ class InterruptError(TalosError):
         super().__init__("Interrupted")
 
 
+class Unavailable(TalosError):
+    """A session's process has ended, or another one has its journal. A later try may work."""
+
+
 class Disconnected(TalosError, OSError):
     """The machine that a session works on cannot be reached. Its run is interrupted, and can go on later."""
 

@@ -7,7 +7,7 @@ import os
 from collections.abc import AsyncIterator, Callable, Coroutine, Mapping
 from typing import Any
 
-from talos._base.errors import TalosError
+from talos._base.errors import TalosError, Unavailable
 from talos._base.words import count, harmless
 from talos._chat.cards import void
 from talos._chat.outbox import Outbox
@@ -19,10 +19,9 @@ from talos._gateways.gateways import Gateways
 from talos._protocol import commands as c
 from talos._protocol.link import Glance, Told
 from talos._protocol.model import as_effort
-from talos._session.client import GONE, Link, reach
+from talos._session.client import Link, reach
 from talos._session.wishes import Wishes
 from talos._store import listing, sessions
-from talos._store.journal import IN_USE
 
 WELCOME = "You own this bot now. Write what you want done, or send a file or a voice note. /help lists the commands."
 _STOP = "/stop"
@@ -56,7 +55,7 @@ class Talking:
                 return await (self._press(item) if isinstance(item, Pressed) else self._message(item))
             except TalosError as error:
                 # The session's last process may be just on its way out.
-                if not attempts_left or not (str(error) == GONE or IN_USE in str(error)):
+                if not attempts_left or not isinstance(error, Unavailable):
                     return self._outbox.say(item.place, str(error))
             await asyncio.sleep(0.5)
         return None

@@ -36,6 +36,7 @@ class Told(_Live):
     session: str | None = None  # The screen should go to this session, or to a new one if it is empty.
     draft: str = ""  # For the user to edit and send.
     diff: bool = False
+    unavailable: bool = False  # The session did not open, and a later try may work.
 
 
 class Job(Struct):

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from typing import Any
 
 from talos._base import jsonl, warm
-from talos._base.errors import TalosError
+from talos._base.errors import TalosError, Unavailable
 from talos._home.folder import Home
 from talos._protocol.commands import Command, Switch
 from talos._protocol.link import MAX_LINE_BYTES, NEWS, Glance, News, Sent, Told
@@ -59,7 +59,7 @@ class Link:
     async def send(self, command: Command, key: str = "", via: str = "") -> Told:
         writer = await asyncio.shield(self._opened)
         if self.ended.done():
-            raise TalosError(GONE)
+            raise Unavailable(GONE)
         answer = self._answers[number := next(self._numbers)] = asyncio.Future[Told]()
         writer.write(jsonl.line(Sent(number, command, key, via)))
         return _unless_failed(await answer)
@@ -83,7 +83,8 @@ class Link:
 
     async def _read(self, connection: socket.socket) -> None:
         reader, writer = await asyncio.open_unix_connection(sock=connection, limit=MAX_LINE_BYTES)
-        decoder, failure = jsonl.Reader[News](NEWS), TalosError(GONE)
+        decoder = jsonl.Reader[News](NEWS)
+        failure: TalosError = Unavailable(GONE)
         try:
             with contextlib.suppress(OSError):
                 while (line := await reader.readline()).endswith(b"\n"):
@@ -116,7 +117,7 @@ class Link:
 
 def _unless_failed(told: Told) -> Told:
     if told.failure:
-        error = TalosError(told.text)
+        error = (Unavailable if told.unavailable else TalosError)(told.text)
         error.exit_status = told.failure
         raise error
     return told

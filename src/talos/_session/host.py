@@ -6,7 +6,7 @@ import signal
 import socket
 
 from talos._base import jsonl
-from talos._base.errors import TalosError
+from talos._base.errors import TalosError, Unavailable
 from talos._home.crash import crash_line
 from talos._home.folder import Home
 from talos._home.settings import Settings
@@ -23,10 +23,9 @@ async def _host(first: socket.socket, home: Home, wishes: Wishes) -> None:
         serving = Serving(session)
         await session.start()
     except Exception as error:
-        known = isinstance(error, TalosError)
-        first.sendall(
-            jsonl.line(Told(str(error) if known else crash_line(home, error), failure=getattr(error, "exit_status", 1)))
-        )
+        text = str(error) if isinstance(error, TalosError) else crash_line(home, error)
+        told = Told(text, failure=getattr(error, "exit_status", 1), unavailable=isinstance(error, Unavailable))
+        first.sendall(jsonl.line(told))
     else:
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, serving.over.set)
         viewer = asyncio.create_task(

@@ -14,7 +14,7 @@ from talos._home.folder import Home
 from talos._home.saving import save_setting
 from talos._home.settings import Settings
 from talos._machine.phone.adb import NOT_CONNECTED, RECONNECT, Adb, not_connected
-from talos._machine.phone.bridge import NO_TERMINAL, REOPEN
+from talos._machine.phone.bridge import NO_TERMINAL, REOPEN, NoTerminal
 from talos._machine.phone.machine import PhoneMachine
 from talos._tools.guards import command_environment
 
@@ -45,9 +45,9 @@ def status(home: Home, settings: Settings) -> PhoneStatus:
     try:
         with contextlib.closing(open_phone(home, settings)) as phone:
             return PhoneStatus("ready", device=phone.device, workspace=phone.workspace)
+    except NoTerminal as error:
+        return PhoneStatus("no_terminal", NO_TERMINAL, REOPEN, detail=str(error))
     except Disconnected as error:
-        if str(error).startswith(NO_TERMINAL):
-            return PhoneStatus("no_terminal", NO_TERMINAL, REOPEN, detail=str(error))
         return PhoneStatus("not_connected", NOT_CONNECTED, RECONNECT, detail=str(error))
 
 

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 
 from talos._base import jsonl
-from talos._base.errors import TalosError, UsageError
+from talos._base.errors import TalosError, Unavailable, UsageError
 from talos._base.files import try_lock, write_all
 from talos._home.masking import Mask
 from talos._protocol.events import FORMAT, Delta, Event, Helped, Rewound
@@ -15,7 +15,6 @@ from talos._protocol.state import State
 
 Listener = Callable[[Event | Delta], None]
 _READER = jsonl.Reader[Event](Event)
-IN_USE = "is in use by another Talos process"
 
 
 class JournalError(TalosError):
@@ -77,7 +76,7 @@ class Journal:
         # A child that the last writer was just starting holds the lock for a moment longer.
         if not try_lock(self._file, seconds=0.5):
             name = os.path.basename(self.path).removesuffix(".jsonl")
-            raise TalosError(f"Session {name} {IN_USE}. Wait for it to end, or stop it.")
+            raise Unavailable(f"Session {name} is in use by another Talos process. Wait for it to end, or stop it.")
         self.last_alive = os.fstat(self._file).st_mtime
         with open(self._file, "rb", closefd=False) as file:
             data = file.read()

@@ -20,6 +20,10 @@ _SHELL = 'exec "$(command -v mksh || command -v sh)"'
 _ERRORS = {os.strerror(number): number for number in errno.errorcode}
 
 
+class NoTerminal(Disconnected):
+    """The phone is there, but its shell does not start."""
+
+
 def quoted(text: str) -> bytes:
     return b"'" + os.fsencode(text).replace(b"'", b"'\\''") + b"'"
 
@@ -53,7 +57,7 @@ class Bridge:
             except (OSError, ValueError):
                 self.close()
                 up = self.device in self._adb.devices()
-                raise (Disconnected(f"{NO_TERMINAL}. {REOPEN}.") if up else not_connected()) from None
+                raise (NoTerminal(f"{NO_TERMINAL}. {REOPEN}.") if up else not_connected()) from None
 
     def start(self, script: bytes = b"", stderr: int = subprocess.PIPE) -> "subprocess.Popen[bytes]":
         """A shell of its own, which reads its script from stdin unless one is given."""
