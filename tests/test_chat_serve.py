@@ -1,5 +1,6 @@
 """What is the same for every chat app, and what only one of them does."""
 
+import fcntl
 import itertools
 import json
 import os
@@ -7,6 +8,7 @@ import plistlib
 import random
 import shutil
 import signal
+import sys
 import threading
 import time
 from pathlib import Path
@@ -19,7 +21,7 @@ from support.apps.slack import Slack
 from support.apps.telegram import Telegram
 from support.crew import Cast, results
 from support.server import sh, use
-from support.user import eventually
+from support.user import TALOS, eventually
 from test_chat_apps import COUNT, echo, prompts
 
 from talos._chat import pairing
@@ -407,12 +409,38 @@ def test_the_samples_open_whole_and_a_newer_format_is_left_alone(user, app):
     assert ("Update Talos" in user.talos("serve").err, path.read_text()) == (True, '{"format": 2}')
 
 
+def test_a_message_waits_for_a_session_that_another_process_still_has(user, app):
+    user.model(echo)
+    serve = paired(user, app)
+    app.say(app.OWNER, "say-a")
+    app.sees("Got say-a.")
+    eventually(lambda: user.processes() == [serve.process.pid])
+    with user.journal().open() as journal:
+        fcntl.flock(journal, fcntl.LOCK_EX)
+        app.say(app.OWNER, "say-b")
+        first = eventually(lambda: set(user.processes()) - {serve.process.pid})
+        eventually(lambda: not first & set(user.processes()))
+    app.sees("Got say-a say-b.")
+
+
+def systemctl(user, service):
+    script = f'echo "$@" >> {user.home}/calls\nif [ "$2" = enable ]; then {service} >/dev/null 2>&1 & fi\n'
+    user.put(user.programs / "systemctl", f"#!/bin/sh\n{script}").chmod(0o755)
+
+
+def test_install_says_so_if_the_service_does_not_stay_up(user):
+    brief = "import fcntl, sys, time; fcntl.flock(lock := open(sys.argv[1]), fcntl.LOCK_EX); time.sleep(0.5)"
+    systemctl(user, f"{sys.executable} -c '{brief}' {user.data}/run/serve.lock")
+    ran = user.talos("serve", "install")
+    assert (ran.status, ran.out, "does not stay up" in ran.err) == (1, "", True)
+
+
 def test_install_writes_a_unit_without_secrets_and_uninstall_removes_it(user):
-    (user.programs / "systemctl").write_text(f'#!/bin/sh\necho "$@" >> {user.home}/calls\n')
-    (user.programs / "systemctl").chmod(0o755)
+    systemctl(user, f"{TALOS} serve")
     user.env |= {"OPENAI_API_KEY": "made-up-key-1234", "PATH": user.env["PATH"] + ':/o"d d/100%'}
     ran, unit = user.talos("serve", "install"), user.home / ".config/systemd/user/talos.service"
     assert ("OPENAI_API_KEY" in ran.out, "made-up" in unit.read_text()) == (True, False)
+    assert "It is running." in ran.out
     assert ':/o\\"d d/100%%"\n' in unit.read_text()
     assert (user.home / "calls").read_text().splitlines()[-2:] == [
         "--user daemon-reload",

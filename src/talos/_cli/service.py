@@ -7,6 +7,7 @@ import plistlib
 import shutil
 import subprocess
 import sys
+import time
 from typing import NamedTuple
 
 from talos._base.errors import TalosError, UsageError, describe
@@ -20,6 +21,8 @@ from talos._store.schedules import is_served
 _MARK = "Made by talos serve install"
 _COMMAND = (sys.executable, "-P", "-m", "talos", "serve")
 _PASSED_ON = ("PATH", "SHELL", "LANG", "TZ", "SSL_CERT_FILE")  # None of them holds a secret.
+_START_SECONDS = 20
+_STAY_SECONDS = 3
 
 
 class Service(NamedTuple):
@@ -44,9 +47,13 @@ def install(home: Home) -> str:
     for words in service.start:
         if problem := _run(words):
             raise TalosError(f"{service.path} is written, but `{' '.join(words)}` failed: {problem}")
-    lines = [f"Installed {service.path}, and started it. `talos serve status` shows any pairing code.", service.advice]
     if other:
-        lines.append("Another `talos serve` is running. The service takes over once you stop that one.")
+        outcome = "Another `talos serve` is running. The service takes over once you stop that one."
+    elif _turns(home, True, _START_SECONDS) and not _turns(home, False, _STAY_SECONDS):
+        outcome = "It is running. `talos serve status` shows any pairing code."
+    else:
+        raise TalosError(f"{service.path} is installed, but it does not stay up. Run `talos serve` to see why.")
+    lines = [f"Installed {service.path}. {outcome}", service.advice]
     if names := sorted(name for name in (*gateways.key_variables(), "HTTPS_PROXY") if os.environ.get(name)):
         way_out = "Store keys with `talos setup`, and tokens with `talos serve token APP`."
         lines.append(f"A service does not get these variables of your shell: {', '.join(names)}. {way_out}")
@@ -60,6 +67,16 @@ def uninstall(home: Home) -> str:
     problem = _run(service.stop)
     os.unlink(service.path)
     return f"Removed {service.path}." + f" It may still be running: {problem}" * bool(problem)
+
+
+def _turns(home: Home, served: bool, seconds: float) -> bool:
+    """Whether `is_served` says this within that time. A service manager reports only that it made the process."""
+    deadline = time.monotonic() + seconds
+    while is_served(home) != served:
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(0.05)
+    return True
 
 
 def _service(home: Home) -> Service:
