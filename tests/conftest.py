@@ -3,6 +3,7 @@ import os
 import pytest
 
 pytest.register_assert_rewrite("support")
+from support.cloud import cloud, database_url, postgres  # noqa: E402, F401
 from support.phone import machine, phone  # noqa: E402, F401
 from support.user import User  # noqa: E402
 

@@ -37,7 +37,7 @@ class Anthropic(Provider):
     _calls = 0
 
     def _signature(self, request, messages):
-        return _digest(self.url, _uncached([request["system"], request.get("tools"), messages]))
+        return _digest(self.url, _uncached([request.get("system"), request.get("tools"), messages]))
 
     def validate(self, request, headers):
         sdk_types.check_messages(request)

@@ -25,6 +25,10 @@ SUBCOMMANDS = {
     "skills": "Install skills, list them, or switch them on and off",
     "plugins": "Install, update, list or remove plugins",
     "wallet": "Make the wallet, set its limits, or see its ledger",
+    "login": "Sign in to a talos-cloud server",
+    "logout": "Sign out of it",
+    "credit": "Show your credit there, or top it up",
+    "team": "Install or share your team's skills and plugins",
     "import": "Copy your set-up from Claude Code, Codex or Cursor",
     "sessions": "List, search, show, rename, export or delete sessions",
     "setup": "Choose your name, model and screen",
@@ -32,7 +36,11 @@ SUBCOMMANDS = {
     "completions": "Print completions for bash, zsh or fish",
     "config": "Show or change a setting",
 }
-_LIVE = ("attach", "approve", "deny", "stop")  # These share a module.
+# Each of these is a function of its own name, in this module.
+_ELSEWHERE = {
+    "attach": "live", "approve": "live", "deny": "live", "stop": "live",
+    "login": "hosted.login", "logout": "hosted.login", "credit": "hosted.credit", "team": "hosted.team",
+}  # fmt: skip
 _MODULES = {"import": "importing"}
 
 
@@ -56,7 +64,7 @@ def main() -> int:
     prepare_streams()
     name, rest = (words[0], words[1:]) if words and words[0] in SUBCOMMANDS else ("run", words)
     try:
-        module, function = ("live", name) if name in _LIVE else (_MODULES.get(name, name), "main")
+        module, function = (_ELSEWHERE[name], name) if name in _ELSEWHERE else (_MODULES.get(name, name), "main")
         status: int = getattr(importlib.import_module(f"talos._cli.{module}"), function)(rest)
         sys.stdout.flush()
         return status

@@ -12,6 +12,7 @@ from talos._gateways import faults, limits
 from talos._gateways.access import access_to
 from talos._gateways.facts import ASSUMED_WINDOW, unfit
 from talos._gateways.gateways import Gateway, Gateways
+from talos._gateways.http import Response
 from talos._gateways.listing import Facts
 from talos._gateways.wires import in_text
 from talos._gateways.wires.base import Decoder, Encoder
@@ -111,22 +112,7 @@ class Account:
     async def _exchange(self, gateway: Gateway, path: str, body: bytes, decoder: Decoder) -> None:
         async with self._access.client.request(gateway.url(path), gateway.headers(self._access.key), body) as response:
             limits.remember(self._access.home, gateway, response.headers)
-            if response.status >= 300:
-                raise faults.from_response(gateway.name, response.status, response.headers, await response.whole())
-            framing, heard = decoder.framing(), time.monotonic()
-            while not decoder.done:
-                piece = await response.read()
-                for event in framing.feed(piece) if piece else framing.finish():
-                    decoder.feed(event)
-                    heard = heard if len(event) < 30 and b"ping" in event else time.monotonic()
-                if not piece:
-                    return
-                # Keep-alives show that a model may still be thinking, so they earn more patience, but not endless.
-                if time.monotonic() - heard > (patience := _KEEP_ALIVE_FACTOR * self._access.client.stall_seconds):
-                    raise ModelError(
-                        f"The gateway {gateway.name} sent only keep-alives for {patience:g} s. Try later.", "passing"
-                    )
-            await response.finish()
+            await read_reply(response, decoder, self._access.client.stall_seconds)
 
     def _replied(self, reply: Reply, decoder: Decoder) -> Replied:
         billing, tariff = self.facts.billing or "metered", self.facts.tariff
@@ -154,6 +140,25 @@ class Account:
 
     def close(self) -> None:
         self._access.client.close()
+
+
+async def read_reply(response: Response, decoder: Decoder, stall_seconds: float) -> None:
+    if response.status >= 300:
+        raise faults.from_response(decoder.gateway, response.status, response.headers, await response.whole())
+    framing, heard = decoder.framing(), time.monotonic()
+    while not decoder.done:
+        piece = await response.read()
+        for event in framing.feed(piece) if piece else framing.finish():
+            decoder.feed(event)
+            heard = heard if len(event) < 30 and b"ping" in event else time.monotonic()
+        if not piece:
+            return
+        # Keep-alives show that a model may still be thinking, so they earn more patience, but not endless.
+        if time.monotonic() - heard > (patience := _KEEP_ALIVE_FACTOR * stall_seconds):
+            raise ModelError(
+                f"The gateway {decoder.gateway} sent only keep-alives for {patience:g} s. Try later.", "passing"
+            )
+    await response.finish()
 
 
 def cause_of(error: ModelError) -> str:

@@ -12,7 +12,7 @@ from talos._gateways.kinds import BUILT_IN, KINDS, Kind
 from talos._home import settings as schema
 from talos._home.folder import Home
 from talos._home.keys import Keys, is_real
-from talos._home.settings import Settings
+from talos._home.settings import Checked, Settings
 
 if TYPE_CHECKING:
     from talos._home.plugins import Installed
@@ -78,30 +78,7 @@ class Gateways:
                 suggestion(name, known) or f" Add [gateways.{shorten(name)}] there, or use one of: {some(known, 12)}."
             )
             raise UsageError(f"There is no gateway {shorten(name)} in {self.settings.path}.{hint}")
-        return self._made(name, self._configured.get(name) or schema.Gateway())
-
-    def _made(self, name: str, config: schema.Gateway) -> Gateway:
-        kind_name = config.kind or (
-            BUILT_IN.get(name, name)
-            if name in KINDS or (name in BUILT_IN and not config.base_url)
-            else "openai-compatible"
-        )
-        if kind_name not in KINDS:
-            problem = f"there is no kind of gateway called {shorten(kind_name)}. Use one of: {', '.join(KINDS)}."
-            raise self.settings.error(("gateways", name, "kind"), problem)
-        kind = KINDS[kind_name]
-        url = (config.base_url or (name in BUILT_IN and _from_variable(kind)) or kind.base_url).strip()
-        if not _is_address(url) and (url or kind_name != "llama.cpp"):
-            problem = f'the gateway {name} has no valid base_url. Give it one such as "http://127.0.0.1:8080/v1".'
-            raise self.settings.error(("gateways", name, "base_url"), problem)
-        base, mark, query = url.partition("?")
-        base = base.rstrip("/").removesuffix("/chat/completions")
-        if kind.wire in ("messages", "ollama"):
-            base = base.removesuffix("/v1").removesuffix("/api" if kind.wire == "ollama" else "")
-        elif kind_name == "llama.cpp" and base:
-            base = base.removesuffix("/v1") + "/v1"
-        gateway = Gateway(name, kind_name, config, base, mark + query)
-        return gateway.as_ollama() if kind_name == "openai-compatible" and base.endswith(":11434/v1") else gateway
+        return gateway_from(self.settings, name, self._configured.get(name) or schema.Gateway())
 
     def key(self, gateway: Gateway) -> str | None:
         if gateway.plugin:
@@ -135,7 +112,7 @@ class Gateways:
         config, others = plugin.parts.gateways[name], [one for one in self._plugins if one is not plugin]
         if why := objection(name, config) or clash(name, config, self._configured, others):
             raise UsageError(f"The gateway {name} of the plugin {plugin.name} is not used: {why}. Choose another.")
-        return self._made(name, config)._replace(plugin=plugin.name)
+        return gateway_from(self.settings, name, config)._replace(plugin=plugin.name)
 
     def _plugin_key(self, gateway: Gateway) -> str | None:
         """Never from its kind's usual variable, nor a key that was stored for an earlier gateway of that name."""
@@ -153,6 +130,12 @@ class Gateways:
 
     def configured(self) -> list[str]:
         return list(self._configured)
+
+    def hosted(self) -> str | None:
+        """The name of the talos-cloud server in use: the default model's, else the first."""
+        names = [name for name, config in self._configured.items() if (config.kind or name) == "talos"]
+        default = (self.settings.values.model or "").partition("/")[0]
+        return default if default in names else next(iter(names), None)
 
     def with_keys(self) -> list[str]:
         """The built-in gateways whose key is at hand."""
@@ -181,6 +164,28 @@ class Gateways:
             found += secrets(self.home)
         passphrase = os.environ.get("TALOS_WALLET_PASSPHRASE", "").strip()
         return [*filter(is_real, found), *[passphrase] * (len(passphrase) >= 12)]  # A shorter one may be any word.
+
+
+def gateway_from(settings: Checked, name: str, config: schema.Gateway, table: str = "gateways") -> Gateway:
+    kind_name = config.kind or (
+        BUILT_IN.get(name, name) if name in KINDS or (name in BUILT_IN and not config.base_url) else "openai-compatible"
+    )
+    if kind_name not in KINDS:
+        problem = f"there is no kind of gateway called {shorten(kind_name)}. Use one of: {', '.join(KINDS)}."
+        raise settings.error((table, name, "kind"), problem)
+    kind = KINDS[kind_name]
+    url = (config.base_url or (name in BUILT_IN and _from_variable(kind)) or kind.base_url).strip()
+    if not _is_address(url) and (url or kind_name != "llama.cpp"):
+        problem = f'the gateway {name} has no valid base_url. Give it one such as "http://127.0.0.1:8080/v1".'
+        raise settings.error((table, name, "base_url"), problem)
+    base, mark, query = url.partition("?")
+    base = base.rstrip("/").removesuffix("/chat/completions")
+    if kind.wire in ("messages", "ollama"):
+        base = base.removesuffix("/v1").removesuffix("/api" if kind.wire == "ollama" else "")
+    elif kind_name == "llama.cpp" and base:
+        base = base.removesuffix("/v1") + "/v1"
+    gateway = Gateway(name, kind_name, config, base, mark + query)
+    return gateway.as_ollama() if kind_name == "openai-compatible" and base.endswith(":11434/v1") else gateway
 
 
 def _from_variable(kind: Kind) -> str:

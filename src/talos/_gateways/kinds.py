@@ -65,6 +65,9 @@ KINDS: dict[str, Kind] = {
         "http://127.0.0.1:11434", "OLLAMA_HOST", billing="local",
     ),
     "llama.cpp": Kind("chat", _PLAIN | {"off": {"chat_template_kwargs": {"enable_thinking": False}}}, billing="local"),
+    "talos": Kind(
+        "chat", _levels("reasoning_effort", "none low medium high xhigh max"), reports_cost=True, balance_path="/credit"
+    ),
     "openai-compatible": Kind("chat", _PLAIN),
 }  # fmt: skip
 # Gateways that exist without settings, each with its kind.

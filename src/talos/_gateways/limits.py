@@ -58,7 +58,7 @@ def windows(home: Home, gateway: Gateway) -> list[str]:
         return [*lines, "ChatGPT does not report the plan's windows: see https://chatgpt.com/settings/usage"]
     if not lines and gateway.kind_name in ("anthropic", "openai"):
         return ["not known yet: this provider reports its limits only with a reply"]
-    return lines or ["this provider has not reported any rate limits"]
+    return lines if lines or gateway.kind_name == "talos" else ["this provider has not reported any rate limits"]
 
 
 async def balance(gateway: Gateway, client: Client, key: str | None) -> list[str]:
@@ -66,6 +66,8 @@ async def balance(gateway: Gateway, client: Client, key: str | None) -> list[str
         return []
     url = gateway.url(gateway.kind.balance_path).replace("/v1/user/", "/user/")
     status, body = await client.json(url, gateway.headers(key))
+    if isinstance(credit := dig(body, "usd"), str):
+        return [f"credit: ${credit}"]
     if isinstance(wallets := dig(body, "balance_infos"), list):
         return [f"balance: {dig(one, 'total_balance')} {dig(one, 'currency')}" for one in wallets]
     if isinstance(used := dig(body, "data", "usage"), int | float):

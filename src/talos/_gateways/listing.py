@@ -65,8 +65,8 @@ class Asker:
             return await self._ollama(model)
         probes = [self._listed(model)]
         # A server of one's own may be llama-server or Ollama, and they have more to tell.
-        if not self._gateway.kind.base_url and (
-            self._root.startswith("http:") or self._gateway.kind.billing == "local"
+        if self._gateway.kind_name == "llama.cpp" or (
+            self._gateway.kind_name == "openai-compatible" and self._root.startswith("http:")
         ):
             probes += [self._llama_server(), self._behind_v1(model)]
         answers = await asyncio.gather(*probes, return_exceptions=True)

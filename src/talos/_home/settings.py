@@ -87,7 +87,7 @@ class SandboxSettings(Struct, frozen=True):
 
 
 class WebSearch(Struct, frozen=True):
-    service: Literal["duckduckgo", "brave", "tavily", "exa", "searxng", "gateway"] = "duckduckgo"
+    service: Literal["duckduckgo", "brave", "tavily", "exa", "searxng", "gateway", "talos"] = "duckduckgo"
     base_url: str | None = None
     api_key_env: str | None = None
     price: Dollars | None = None  # For one search.
@@ -163,23 +163,14 @@ class Values(Struct, frozen=True):
     chains: Any = {}  # The wallet checks these, so that a wrong one stops nothing else.
 
 
-class Settings:
-    """The checked values, and the means to point at one of them in the file."""
+class Checked:
+    """A TOML file that has been held against its shape, and the means to point at one of its values."""
 
-    def __init__(self, path: str, text: str) -> None:
-        self.path, self._text = path, text
+    def __init__(self, path: str, text: str, shape: Any) -> None:
+        self.path, self._text, self._shape = path, text, shape
         self.warnings: list[str] = []
         self.table = self._parse()
-        self._check(self.table, Values, ())
-        self.values = msgspec.convert(self.table, Values, strict=False)
-        for number, hook in enumerate(self.values.hooks, 1):
-            if problem := hook_problem(hook):
-                raise self.error(("hooks", str(number)), f"hook {number} is wrong: {problem}.")
-
-    @classmethod
-    def load(cls, home: Home) -> "Settings":
-        saved = read_saved(home.settings)
-        return cls(home.settings, saved.text if saved else "")
+        self._check(self.table, shape, ())
 
     def error(self, key: tuple[str, ...], problem: str) -> UsageError:
         return UsageError(f"{self._place(key)}: {problem}")
@@ -207,8 +198,8 @@ class Settings:
                 self._check(item, table, (*key, str(number)))
         elif table and isinstance(value, dict):
             for name, item in value.items():
-                if name in table.__annotations__:
-                    self._check(item, table.__annotations__[name], (*key, name))
+                if owner := next((one for one in table.__mro__ if name in getattr(one, "__annotations__", ())), None):
+                    self._check(item, owner.__annotations__[name], (*key, name))
                 else:
                     self._unknown((*key, name), table.__struct_fields__)
         try:
@@ -223,9 +214,9 @@ class Settings:
             raise self.error(key, f"{problem} Name the key's variable in api_key_env, or put the key in keys.json.")
         if hint := suggestion(key[-1].lower(), known, likeness=0.8):
             raise self.error(key, problem + hint)
-        if key[-1] in ToolSettings.__struct_fields__:
+        if self._shape is Values and key[-1] in ToolSettings.__struct_fields__:
             raise self.error(key, f"{problem} Put this line under [tools].")
-        if len(key) > 1 and key[-1] in Values.__struct_fields__:
+        if len(key) > 1 and key[-1] in self._shape.__struct_fields__:
             raise self.error(key, f"{problem} Move this line above the first [table].")
         self.warnings.append(f"{self._place(key)}: {problem} It was ignored.")
 
@@ -237,6 +228,20 @@ class Settings:
             if found[:shared] == key[:shared] and shared > best:
                 best, line = shared, number
         return f"{self.path}, line {line}" if line else self.path
+
+
+class Settings(Checked):
+    def __init__(self, path: str, text: str) -> None:
+        super().__init__(path, text, Values)
+        self.values = msgspec.convert(self.table, Values, strict=False)
+        for number, hook in enumerate(self.values.hooks, 1):
+            if problem := hook_problem(hook):
+                raise self.error(("hooks", str(number)), f"hook {number} is wrong: {problem}.")
+
+    @classmethod
+    def load(cls, home: Home) -> "Settings":
+        saved = read_saved(home.settings)
+        return cls(home.settings, saved.text if saved else "")
 
 
 def _keys(text: str) -> Iterator[tuple[int, tuple[str, ...]]]:

@@ -99,3 +99,17 @@ def _remote(source: str) -> Address:
     elif not _SCP.fullmatch(location):
         raise UsageError(f"{shorten(Address('git', location).origin)} is not a source. {_FORMS}")
     return Address("git", location, ref or None)
+
+
+def remote_only(source: str, ref: str | None) -> str:
+    """For a source that someone else will fetch: written so that it cannot be taken for a file of theirs."""
+    source = source.strip()
+    if len(source) > 1000 or not source.isprintable() or source.startswith(("/", ".", "~", "-", "file:", "git+file:")):
+        raise UsageError("Others cannot fetch that. Give owner/repo, a git address, or a link to a .zip or .tar.gz.")
+    if re.search(r"^(git\+)?https?://[^/]*@|://[^/@]*:[^/@]*@|\?", source):
+        raise UsageError("That address may hold a password or token, which others would see. Give it without.")
+    if _SHORT.fullmatch(source) and not source.startswith("github:"):
+        source = f"github:{source.removeprefix('github.com/')}"
+    _remote(source)
+    parse(source, ref, git_only=False)
+    return source

@@ -33,6 +33,7 @@ class Encoder:
         self.gateway, self.model, self.facts = gateway, model, facts
         self.origin = f"{gateway.name}/{model}"
         self.dropped: set[str] = set()
+        self.extra: Json = {}  # Further fields. A table is merged into the one that is there.
         self._ids: dict[str, str] = {}
         self._known: list[Message] = []
         self._encoded: list[bytes] = []
@@ -88,6 +89,8 @@ class Encoder:
 
     def _fields_sent(self, request: Request) -> Json:
         fields = self.fields(request)
+        for name, value in self.extra.items():
+            fields[name] = fields.get(name, {}) | value if isinstance(value, dict) else value
         for name in self.dropped:
             outer, _, inner = name.partition(".")
             if inner and outer in fields:
@@ -138,6 +141,7 @@ class Decoder:
         self.gateway, self._show = gateway, show
         self._said: dict[str, list[str]] = {"text": [], "reasoning": []}
         self.done = False
+        self.call_characters = 0  # Of the calls' arguments so far.
         self.usage: Usage | None = None
         self.cost: float | None = None  # The provider's own figure.
 

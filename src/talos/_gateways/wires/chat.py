@@ -37,7 +37,7 @@ class Encoder(base.Encoder):
         return fields | self.effort(request)
 
     def opening(self, request: Request) -> list[Json]:
-        return [{"role": "system", "content": request.system}]
+        return [{"role": "system", "content": request.system}] if request.system else []
 
     def drop(self, complaint: str, request: Request) -> str | None:
         """Some servers insist on getting reasoning back and others forbid it, so a complaint turns it round once."""
@@ -57,7 +57,8 @@ class Encoder(base.Encoder):
         self._echoed |= _ECHO in message
         self._omitted |= _ECHO not in message and bool(reply.calls)
         # Behind a router, Anthropic's signatures are as strict as at home.
-        if native.get("details") and not (reply.moved and "anthropic" in self.model):
+        strict = "anthropic" in self.model or self.gateway.kind_name == "talos"
+        if native.get("details") and not (reply.moved and strict):
             message["reasoning_details"] = native["details"]
         for index, call in enumerate(reply.calls):
             function = {"name": call.name, "arguments": call.arguments}
@@ -200,6 +201,7 @@ class Decoder(base.Decoder):
             if function.arguments is not None:
                 written = isinstance(function.arguments, str)
                 call.arguments.append(function.arguments if written else jsonl.wire(function.arguments).decode())
+                self.call_characters += len(call.arguments[-1])
 
     def _call_for(self, part: _CallPart, function: _Function) -> _OpenCall:
         """Servers repeat, share and omit both ids and indexes, so neither alone says which call a part is of."""

@@ -25,7 +25,9 @@ class Encoder(base.Encoder):
     def fields(self, request: Request) -> Json:
         room = min(self.facts.max_output or 32_000, 64_000, (self.facts.window or ASSUMED_WINDOW) // 5)
         system: Json = {"type": "text", "text": request.system}
-        fields: Json = {"model": self.model, "stream": True, "max_tokens": room, "system": [system]}
+        fields: Json = {"model": self.model, "stream": True, "max_tokens": room}
+        if request.system:
+            fields["system"] = [system]
         if not request.aside and "cache_control" not in self.dropped:
             # One mark that other sessions share, and one that moves along with this one's history.
             system["cache_control"] = fields["cache_control"] = _CACHED
@@ -120,6 +122,7 @@ class Decoder(base.Decoder):
         for field in ("text", "thinking", "signature", "partial_json"):
             if field in delta:
                 self._parts[index].setdefault(field, []).append(delta[field] + "")
+        self.call_characters += len(delta.get("partial_json", ""))
         self.say("text", delta.get("text", ""))
         self.say("reasoning", delta.get("thinking", ""))
 

@@ -26,7 +26,7 @@ class Encoder(base.Encoder):
         return fields
 
     def opening(self, request: Request) -> list[Json]:
-        return [{"role": "system", "content": request.system}]
+        return [{"role": "system", "content": request.system}] if request.system else []
 
     def reply(self, reply: Reply) -> list[Json]:
         message: Json = {"role": "assistant", "content": reply.text}

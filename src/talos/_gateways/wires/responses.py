@@ -73,6 +73,8 @@ class Decoder(base.Decoder):
                 self.say("text", data["delta"])
             case "reasoning_summary_text.delta" | "reasoning_text.delta":
                 self.say("reasoning", data["delta"])
+            case "function_call_arguments.delta":
+                self.call_characters += len(data.get("delta", ""))
             case "reasoning_summary_part.added" if self.said("reasoning"):
                 self.say("reasoning", "\n\n")
             case "output_item.added" if data["item"]["type"] == "message" and self.said("text"):

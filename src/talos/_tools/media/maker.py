@@ -5,10 +5,13 @@ from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 from urllib.parse import quote, unquote, urljoin, urlsplit
 
+from msgspec.structs import replace
+
 from talos._base import jsonl
-from talos._base.errors import UsageError
+from talos._base.errors import TalosError, UsageError
 from talos._gateways import faults
 from talos._gateways.gateways import Gateway
+from talos._gateways.hosted import Server
 from talos._gateways.once import Answer, NoAnswer, amount, dig, exchange
 from talos._home.keys import is_real
 from talos._home.settings import Medium
@@ -38,12 +41,23 @@ class Maker(NamedTuple):
     def name(self) -> str:
         return f"{self.gateway.name}/{self.model}"
 
+    async def priced(self, kind: str) -> "Maker":
+        """A talos-cloud server says what it charges."""
+        if self.gateway.kind_name != "talos":
+            return self
+        try:
+            price = await Server.of(self.workspace.gateways, self.gateway.name).price(kind, self.model)
+        except TalosError as error:
+            raise ToolError(str(error)) from None
+        return self._replace(medium=replace(self.medium, price=price))
+
     def bill(self, purpose: str, units: float, list_price: float | None = None) -> Bill:
         """`list_price` is OpenAI's, for one unit."""
         price = self.medium.price
         if price is None:
             price = 0 if self.gateway.kind.billing == "local" else list_price if self.at_openai else None
-        payer = f"your {self.gateway.name} {'key' if self.key else 'gateway'}"
+        source = "credit" if self.gateway.kind_name == "talos" else "key" if self.key else "gateway"
+        payer = f"your {self.gateway.name} {source}"
         return Bill(self.workspace.journal, self.name, purpose, payer, price and round(price * units, 10))
 
     @property

@@ -1,7 +1,7 @@
 """The image, speech and video tools. Every start loads this file, so their work is in the others."""
 
 import time
-from typing import ClassVar, Literal, TypeVar
+from typing import TYPE_CHECKING, ClassVar, Literal, TypeVar
 
 from msgspec import Struct
 
@@ -10,6 +10,9 @@ from talos._gateways.gateways import Gateway
 from talos._home.settings import Medium
 from talos._protocol.tool import Proposal, ToolError
 from talos._tools.base import Tool
+
+if TYPE_CHECKING:
+    from talos._tools.media.maker import Maker
 
 A = TypeVar("A")
 SPEECH_ENDS = "2027-01-06"  # OpenAI shuts its Speech API down then. Its Videos API is gone already.
@@ -34,8 +37,22 @@ class _MediaTool(Tool[A]):
     def chosen(self) -> tuple[Medium, Gateway, str, str | None]:
         """The settings, the gateway, the model's name there and the key."""
         gateways = self.workspace.gateways
-        unset = ToolError(f'It needs model = "GATEWAY/MODEL" under [media.{self.name}] in the settings.')
         named: Medium | None = getattr(gateways.settings.values.media, self.name)
+        try:
+            return self._usable(named)
+        except ToolError:
+            if named or not (hosted := gateways.hosted()):
+                raise
+            return self._usable(Medium(f"{hosted}/default"))
+
+    async def maker(self) -> "Maker":
+        from talos._tools.media.maker import Maker
+
+        return await Maker(self.workspace, *self.chosen()).priced(self.name)
+
+    def _usable(self, named: Medium | None) -> tuple[Medium, Gateway, str, str | None]:
+        gateways = self.workspace.gateways
+        unset = ToolError(f'It needs model = "GATEWAY/MODEL" under [media.{self.name}] in the settings.')
         if named is None and not self.default_model():
             raise unset
         medium = named or Medium(f"openai/{self.default_model()}")
@@ -66,11 +83,9 @@ class Image(_MediaTool[_Picture]):
     openai_model = "gpt-image-2.6-flare"
 
     async def prepare(self, arguments: _Picture) -> Proposal:
-        from talos._tools.media import image, maker
+        from talos._tools.media import image
 
-        return image.propose(
-            maker.Maker(self.workspace, *self.chosen()), arguments.prompt, arguments.path, arguments.shape
-        )
+        return image.propose(await self.maker(), arguments.prompt, arguments.path, arguments.shape)
 
 
 class _Spoken(Struct):
@@ -92,11 +107,9 @@ class Speech(_MediaTool[_Spoken]):
         return self.openai_model if time.strftime("%Y-%m-%d", time.gmtime()) < SPEECH_ENDS else ""
 
     async def prepare(self, arguments: _Spoken) -> Proposal:
-        from talos._tools.media import maker, speech
+        from talos._tools.media import speech
 
-        return speech.propose(
-            maker.Maker(self.workspace, *self.chosen()), arguments.text, arguments.path, arguments.voice
-        )
+        return speech.propose(await self.maker(), arguments.text, arguments.path, arguments.voice)
 
 
 class _Clip(Struct):
@@ -117,9 +130,9 @@ class Video(_MediaTool[_Clip]):
     arguments = _Clip
 
     async def prepare(self, arguments: _Clip) -> Proposal:
-        from talos._tools.media import maker, video
+        from talos._tools.media import video
 
-        making = maker.Maker(self.workspace, *self.chosen())
+        making = await self.maker()
         if arguments.job:
             return video.propose_collecting(making, arguments.job, arguments.path)
         return video.propose(making, arguments.prompt or "", arguments.path, arguments.seconds, arguments.size)

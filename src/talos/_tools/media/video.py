@@ -21,7 +21,7 @@ _LONGEST_SECONDS = 60
 _LONGEST_PROMPT = 32_000
 _WAIT_SECONDS = 1200
 _JOB = re.compile(r"\w[\w.:=-]{0,499}", re.ASCII)  # It becomes a part of an address.
-_FAILED = ("failed", "cancelled", "canceled", "expired")
+FAILED = ("failed", "cancelled", "canceled", "expired")
 
 
 def propose(maker: Maker, prompt: str, path: str, seconds: int, size: str | None) -> Proposal:
@@ -34,7 +34,7 @@ def propose(maker: Maker, prompt: str, path: str, seconds: int, size: str | None
     fields = {"model": maker.model, "prompt": prompt, "seconds": str(seconds)} | ({"size": size} if size else {})
 
     async def run() -> Result:
-        answer = await maker.buy(bill, "/videos", *_form(fields))
+        answer = await maker.buy(bill, "/videos", *as_form(fields))
         name = answer.json().get("id")
         if not isinstance(name, str) or not _JOB.fullmatch(name):
             bill.paid(charge(answer))
@@ -99,7 +99,7 @@ class _Job:
                 if not begun and (seconds := amount(answer.json().get("seconds"))):
                     self._bill = self._maker.bill(self._topic, seconds)  # In case a crash left it uncounted.
                 while (status := (state := answer.json()).get("status")) != "completed":
-                    if status in _FAILED:
+                    if status in FAILED:
                         self._failed = True
                         why = dig(state, "error", "message") or state.get("error") or "no reason given"
                         raise ToolError(f"The video job {self._name} failed: {shorten(str(why), 300).rstrip('.')}.")
@@ -135,7 +135,7 @@ class _Job:
             self._bill.paid(0 if self._reported is None and free else self._reported)
 
 
-def _form(fields: dict[str, str]) -> tuple[bytes, str]:
+def as_form(fields: dict[str, str]) -> tuple[bytes, str]:
     """As OpenAI's own clients send it."""
     mark = os.urandom(16).hex()
     parts = (

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from talos._base.errors import UsageError
+from talos._base.errors import TalosError, UsageError
 from talos._gateways.gateways import SEARCH_KEY_VARIABLES, Gateway
 from talos._protocol.tool import Proposal, ToolError
 from talos._tools.base import Tool
@@ -28,6 +28,8 @@ class WebSearch(Tool[_Arguments]):
             self._gateway() if config.service == "gateway" else self._key()
         except UsageError as error:
             return str(error)
+        if config.service == "talos" and not self.workspace.gateways.hosted():
+            return "The search service talos needs a talos-cloud server. Run: talos login ADDRESS"
         if config.service == "searxng" and not config.base_url:
             return "SearXNG needs the address of an instance. Set base_url under [web_search]."
         return ""
@@ -35,11 +37,14 @@ class WebSearch(Tool[_Arguments]):
     async def prepare(self, arguments: _Arguments) -> Proposal:
         from talos._tools.web.searching import proposing
 
+        service = self.workspace.gateways.settings.values.web_search.service
         try:
-            if self.workspace.gateways.settings.values.web_search.service == "gateway":
+            if service == "talos":
+                return await proposing.at_server(self.workspace, arguments.query)
+            if service == "gateway":
                 return await proposing.at_gateway(self.workspace, arguments.query, *self._gateway())
             return proposing.at_service(self.workspace, arguments.query, self._key())
-        except UsageError as error:
+        except TalosError as error:
             raise ToolError(str(error)) from None
 
     def _key(self) -> str | None:

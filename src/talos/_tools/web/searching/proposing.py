@@ -10,6 +10,7 @@ from talos._base.errors import UsageError
 from talos._gateways import faults
 from talos._gateways.access import access_to
 from talos._gateways.gateways import Gateway
+from talos._gateways.hosted import Server
 from talos._gateways.once import Answer, amount, dig, exchange, host_of
 from talos._protocol.effects import Use
 from talos._protocol.messages import Usage
@@ -19,7 +20,7 @@ from talos._tools.base import Workspace
 from talos._tools.paying import Bill
 from talos._tools.web.searching import refusals
 from talos._tools.web.searching.results import Found, Quoting, line, listed
-from talos._tools.web.searching.services import SERVICES, Service
+from talos._tools.web.searching.services import SERVICES, Service, read_results
 
 LONGEST_QUERY = 400  # Brave and Tavily take no more.
 _SERVICE_SECONDS = 30
@@ -31,7 +32,7 @@ _USUAL_TOKENS = Usage(input=15_000, output=500)  # The results count as input fo
 def at_service(workspace: Workspace, given: str, key: str | None) -> Proposal:
     config, query = workspace.gateways.settings.values.web_search, _checked(given)
     service = SERVICES[config.service]
-    url, login = _address(service, config.base_url or service.base_url)
+    url, login = address_of(service, config.base_url or service.base_url)
     name = service.name + f" at {host_of(url)}" * bool(config.base_url)
     charges = bool(key) or config.service == "searxng"
     price = (service.price if config.price is None else config.price) if charges else 0
@@ -55,6 +56,25 @@ def at_service(workspace: Workspace, given: str, key: str | None) -> Proposal:
         return Found(hits)
 
     return _proposal(workspace, name, query, bill, search)
+
+
+async def at_server(workspace: Workspace, given: str) -> Proposal:
+    query, server = _checked(given), Server.of(workspace.gateways)
+    name, url = server.gateway.name, server.gateway.url("/search")
+    bill = Bill(workspace.journal, name, "search", f"your {name} credit", await server.price("search"))
+
+    async def send() -> Answer:
+        with bill.sending():
+            body = jsonl.wire({"query": query})
+            return await exchange(url, server.gateway.headers(server.key), body, _GATEWAY_SECONDS, _MOST_BYTES)
+
+    async def search() -> Found:
+        if (answer := await refusals.patiently(send)).status >= 300:
+            raise faults.from_response(name, *answer)
+        bill.paid(amount(answer.headers.get("x-cost-usd")))
+        return Found(read_results(answer) or ())
+
+    return _proposal(workspace, f"the server {name}", query, bill, search)
 
 
 async def at_gateway(workspace: Workspace, given: str, gateway: Gateway, model: str) -> Proposal:
@@ -130,7 +150,7 @@ def _checked(given: str) -> str:
     return query
 
 
-def _address(service: Service, base_url: str) -> tuple[str, dict[str, str]]:
+def address_of(service: Service, base_url: str) -> tuple[str, dict[str, str]]:
     """Where to ask, and the header for a login that the address holds."""
     try:
         parts = urlsplit(base_url.strip())

@@ -55,7 +55,7 @@ def _ask_tavily(query: str, key: str) -> Asking:
     return Asking(_JSON | access, body=jsonl.wire({"query": query, "max_results": MOST_RESULTS}))
 
 
-def _read_results(answer: Answer) -> list[Hit] | None:
+def read_results(answer: Answer) -> list[Hit] | None:
     reply = answer.json()
     if not isinstance(reply.get("results"), list):
         return None
@@ -77,7 +77,7 @@ def _ask_searxng(query: str, key: str) -> Asking:
 
 
 def _read_searxng(answer: Answer) -> list[Hit] | None:
-    hits = _read_results(answer)
+    hits = read_results(answer)
     if hits is None and answer.data.lstrip().startswith(b"<"):
         raise ToolError(
             "SearXNG sent a web page, perhaps a sign-in or a bot challenge, and not JSON. "
@@ -93,7 +93,7 @@ def _read_searxng(answer: Answer) -> list[Hit] | None:
 SERVICES = {
     "duckduckgo": Service("DuckDuckGo", "https://html.duckduckgo.com", "/html/", 0, _ask_duckduckgo, duckduckgo.read),
     "brave": Service("Brave", "https://api.search.brave.com", "/res/v1/web/search", 0.005, _ask_brave, _read_brave),
-    "tavily": Service("Tavily", "https://api.tavily.com", "/search", 0.008, _ask_tavily, _read_results),
-    "exa": Service("Exa", "https://api.exa.ai", "/search", 0.007, _ask_exa, _read_results),
+    "tavily": Service("Tavily", "https://api.tavily.com", "/search", 0.008, _ask_tavily, read_results),
+    "exa": Service("Exa", "https://api.exa.ai", "/search", 0.007, _ask_exa, read_results),
     "searxng": Service("SearXNG", "", "/search", 0, _ask_searxng, _read_searxng),
 }

@@ -1,0 +1,13 @@
+from talos._cli.arguments import Parser
+from talos._gateways.gateways import Gateways
+from talos._gateways.hosted import Server
+from talos._home.folder import Home
+from talos._home.settings import Settings
+
+
+def add_gateway_option(parser: Parser) -> None:
+    parser.add_argument("--gateway", metavar="NAME", help="the server's name in the settings, if you use several")
+
+
+def signed_in(name: str | None) -> Server:
+    return Server.of(Gateways(home := Home(), Settings.load(home)), name)

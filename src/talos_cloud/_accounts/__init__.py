@@ -1,0 +1,1 @@
+"""People, their keys, teams, plans and top-ups."""

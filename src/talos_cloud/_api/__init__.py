@@ -1,0 +1,1 @@
+"""The routes that programs call about an account."""

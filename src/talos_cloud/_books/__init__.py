@@ -1,0 +1,1 @@
+"""Credit: the ledger, holds and the audit."""

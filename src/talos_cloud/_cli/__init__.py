@@ -1,0 +1,1 @@
+"""The `talos-cloud` command."""

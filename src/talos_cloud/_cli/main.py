@@ -1,0 +1,37 @@
+"""The entry point."""
+
+import importlib
+import sys
+
+from talos import __version__
+from talos._base.errors import TalosError, describe
+from talos._base.extras import require_extra
+from talos._cli.arguments import Parser
+from talos._cli.printing import prepare_streams, say
+
+COMMANDS = {
+    "serve": "Run the server",
+    "account": "Add accounts, and give them credit, plans, keys and sign-in links",
+    "audit": "Check that the books balance",
+}
+
+
+def main() -> int:
+    prepare_streams()
+    listed = "\n".join(f"  {name:9}{text}" for name, text in COMMANDS.items())
+    parser = Parser("talos-cloud", f"The hosted side of Talos.\n\n{listed}", "talos-cloud COMMAND ...")
+    parser.add_argument("command", choices=COMMANDS, metavar="COMMAND", help="each has its own --help")
+    parser.add_argument("--version", action="version", version=f"talos-cloud {__version__} (alpha)")
+    try:
+        command = parser.parse_args(sys.argv[1:2] or ["--help"]).command
+        require_extra("cloud", "talos-cloud", "sqlalchemy", "alembic", "jinja2", "prometheus_client", "stripe")
+        status: int = importlib.import_module(f"talos_cloud._cli.{command}").main(sys.argv[2:])
+        return status
+    except TalosError as error:
+        say(f"talos-cloud: {error}")
+        return error.exit_status
+    except OSError as error:
+        say(f"talos-cloud: {describe(error)}. Mend that, and try again.")
+        return 1
+    except KeyboardInterrupt:
+        return 130

@@ -1,0 +1,143 @@
+"""cloud.toml."""
+
+import os
+from typing import Annotated, Literal
+from urllib.parse import urlsplit
+
+import msgspec
+from msgspec import Meta, Struct
+
+from talos._base.errors import UsageError
+from talos._home.folder import Home
+from talos._home.saved import read_saved
+from talos._home.settings import Checked, Dollars, Gateway, Seconds
+
+Plan = Literal["free", "pro", "team"]
+Medium = Literal["image", "speech", "video"]
+Count = Annotated[int, Meta(gt=0, le=10**9)]
+
+
+class PoolModel(Gateway, frozen=True):
+    model: str | None = None  # Its name at the provider, if that is not its name here.
+    max_output: Count | None = None
+    hidden: bool = False  # It only stands in for others.
+
+
+class MediaModel(Struct, frozen=True):
+    price: Dollars  # For one picture, a thousand characters of speech, or a second of video.
+    kind: str | None = None
+    base_url: str | None = None
+    api_key_env: str | None = None
+    model: str | None = None
+
+
+class Search(Struct, frozen=True):
+    service: Literal["brave", "tavily", "exa", "searxng"]
+    base_url: str | None = None
+    api_key_env: str | None = None
+    price: Dollars | None = None
+
+
+class Terms(Struct, frozen=True):
+    """A plan's. The amounts are for one seat and one month."""
+
+    price: Dollars | None = None  # With none, only the operator can give the plan.
+    included: Dollars = 0
+    models: bool | None = None
+
+
+class Plans(Struct, frozen=True):
+    free: Terms = Terms()
+    pro: Terms = Terms()
+    team: Terms = Terms()
+
+    def of(self, plan: str) -> Terms:
+        return {"pro": self.pro, "team": self.team}.get(plan, self.free)
+
+    def has_models(self, plan: str) -> bool:
+        wish = self.of(plan).models
+        return plan != "free" if wish is None else wish
+
+
+class Limits(Struct, frozen=True):
+    """For each account, on each replica."""
+
+    requests_a_minute: Count = 1200
+    at_once: Count = 256
+    request_mb: Annotated[float, Meta(gt=0, le=1000)] = 20
+    strangers_a_minute: Count = 120  # For each address that shows no valid key.
+
+
+class OpenId(Struct, frozen=True):
+    issuer: str
+    client_id: str
+    client_secret_env: str | None = None
+    domains: tuple[str, ...] = ()  # Who may sign up. With none, anyone that the issuer knows.
+
+
+class Stripe(Struct, frozen=True):
+    api_key_env: str = "STRIPE_API_KEY"
+    webhook_secret_env: str = "STRIPE_WEBHOOK_SECRET"
+    api_url: str | None = None
+    least: Annotated[float, Meta(ge=0.5, le=999_999)] = 5
+    most: Annotated[float, Meta(ge=0.5, le=999_999)] = 1000
+
+
+class Values(Struct, frozen=True):
+    margin: Annotated[float, Meta(ge=0, le=10)] = 0
+    public_url: str | None = None
+    proxies: Annotated[int, Meta(ge=0, le=10)] = 0  # How many stand before the server and add to X-Forwarded-For.
+    metrics_token_env: str | None = None
+    shutdown_seconds: Seconds = 25
+    lease_seconds: Annotated[int, Meta(ge=3, le=3600)] = 30
+    price_list: str | None = None
+    price_seconds: Annotated[float, Meta(gt=0, le=86_400)] = 3600
+    pool: dict[str, PoolModel] = {}
+    image: dict[str, MediaModel] = {}
+    speech: dict[str, MediaModel] = {}
+    video: dict[str, MediaModel] = {}
+    search: Search | None = None
+    plans: Plans = Plans()
+    limits: Limits = Limits()
+    oidc: OpenId | None = None
+    stripe: Stripe | None = None
+
+
+class Config(Checked):
+    def __init__(self, folder: str) -> None:
+        if os.path.isfile(folder):
+            raise UsageError(f"{folder} is a file. Give --data a folder.")
+        self.home = Home(folder)
+        saved = read_saved(path := self.home.file("cloud.toml"))
+        super().__init__(path, saved.text if saved else "", Values)
+        if self.warnings:  # A limit or a price that is passed over could cost money.
+            raise UsageError(self.warnings[0].replace("It was ignored.", "Correct or remove it."))
+        self.values = msgspec.convert(self.table, Values, strict=False)
+        self._check_plans()
+        if (url := self.values.public_url) is not None and not _is_origin(url):
+            raise self.error(("public_url",), 'public_url must read like "https://talos.example.com", with no path.')
+
+    def secret(self, variable: str, *key: str) -> str:
+        """From the environment. `key` is the setting that names the variable."""
+        if not (value := os.environ.get(variable, "").strip()):
+            named = variable if variable.isidentifier() and variable.isupper() else f"that {key[-1]} names"
+            raise self.error(key, f"the variable {named} is not set. Export it and try again.")
+        return value
+
+    def _check_plans(self) -> None:
+        plans = self.values.plans
+        if plans.free.price or plans.free.included:
+            raise self.error(("plans", "free"), "the Free plan has no price and no included credit. Remove them.")
+        for name in ("pro", "team"):
+            if (terms := plans.of(name)).price is not None and terms.included > terms.price:
+                problem = "a plan is paid from credit, so it cannot include more than its price. Lower included."
+                raise self.error(("plans", name, "included"), problem)
+
+
+def _is_origin(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        plain = not (parts.path.strip("/") or parts.query or parts.fragment or parts.username)
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0 and plain
+    except ValueError:
+        return False

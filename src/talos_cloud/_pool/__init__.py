@@ -1,0 +1,1 @@
+"""Models, search and media, bought from providers and charged to credit."""

@@ -1,0 +1,80 @@
+"""All of the server's routes, and the work that it does in between."""
+
+from collections.abc import Awaitable, Callable
+from typing import NamedTuple
+
+from aiohttp import web
+
+from talos_cloud._accounts import keys, plans
+from talos_cloud._api import credit, health, oauth, team
+from talos_cloud._core.refusal import Refused
+from talos_cloud._pool.chat import Chat
+from talos_cloud._pool.media import Media
+from talos_cloud._pool.search import Search
+from talos_cloud._pool.studio import Studio
+from talos_cloud._pool.upstreams import Upstreams
+from talos_cloud._pool.video import Videos
+from talos_cloud._site import forms, pages, usage
+from talos_cloud._site.signing_in import SigningIn
+from talos_cloud._web.cloud import Cloud
+from talos_cloud._web.door import Door
+from talos_cloud._web.visit import Route, Visit
+
+_HEADERS = {
+    "content-security-policy": (
+        "default-src 'none'; style-src 'self'; img-src data:; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "x-content-type-options": "nosniff",
+    "referrer-policy": "no-referrer",
+    "cache-control": "no-store",
+}
+
+
+class Job(NamedTuple):
+    """Every replica does each one, so each is safe to do twice at once."""
+
+    name: str
+    seconds: float
+    work: Callable[[], Awaitable[object]]
+
+
+class Parts:
+    def __init__(self, cloud: Cloud) -> None:
+        self._cloud, values = cloud, cloud.values
+        self.door = Door(cloud, pages.refusal_page)
+        self.upstreams, search, studio = Upstreams(cloud.config), Search(cloud.config), Studio(cloud.config)
+        videos = Videos(cloud, studio)
+        self.routes = [
+            *Chat(self.upstreams).routes, *search.routes, *Media(studio, search.price).routes, *videos.routes,
+            *credit.ROUTES, *oauth.ROUTES, *team.ROUTES, *health.routes(cloud),
+            *pages.ROUTES, *SigningIn(cloud).routes, *usage.ROUTES, *forms.ROUTES,
+        ]  # fmt: skip
+        self.jobs = [
+            Job("heartbeat", values.lease_seconds / 4, cloud.meter.report_alive),
+            Job("holds", min(5, values.lease_seconds / 3), cloud.meter.sweep),
+            Job("prices", values.price_seconds, self.upstreams.refresh),
+            Job("videos", 30, videos.follow_up),
+            Job("plans", 60, self._renew_plans),
+            Job("keys", 600, lambda: cloud.database.write(keys.drop_expired)),
+        ]
+
+    def application(self) -> web.Application:
+        app = web.Application()
+        for route in (*self.routes, Route("*", "/{other:.*}", "probe", self._no_route)):
+            app.router.add_route(route.method, route.path, self.door.handler(route))
+        app.on_response_prepare.append(_add_headers)
+        return app
+
+    async def _no_route(self, visit: Visit) -> None:
+        if methods := [one.method for one in self.routes if one.path == visit.request.path]:
+            raise Refused(405, f"That route takes {' or '.join(methods)}.")
+        raise Refused(404, f"There is no such route. The API is at {self._cloud.address}/v1.")
+
+    async def _renew_plans(self) -> None:
+        for account in await self._cloud.database.read(plans.due):
+            await self._cloud.database.write(plans.renew, self._cloud.values.plans, account)
+
+
+async def _add_headers(request: web.Request, response: web.StreamResponse) -> None:
+    for name, value in _HEADERS.items():
+        response.headers.setdefault(name, value)
