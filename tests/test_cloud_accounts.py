@@ -11,7 +11,9 @@ from urllib.parse import parse_qsl, urlsplit
 
 import jwt
 import pytest
+import test_window
 from cryptography.hazmat.primitives.asymmetric import rsa
+from playwright.sync_api import expect
 from support import media
 from support.chat import Chat
 from support.cloud import HELLO, ONE_REPLY, Browser, Emulator, Person, free_port
@@ -22,6 +24,7 @@ from talos_cloud._core.config import Config
 from talos_cloud._server.parts import Parts
 from talos_cloud._web.cloud import Cloud
 
+browser, page = test_window.browser, test_window.page
 GRANT = "urn:ietf:params:oauth:grant-type:device_code"
 
 
@@ -112,12 +115,20 @@ class Issuer(Server):
         if exchange.path == "/keys":
             return exchange.answer(200, {"keys": [jwt.algorithms.RSAAlgorithm.to_jwk(self.key.public_key(), True)]})
         if exchange.path != "/token":
-            ends = {"authorization_endpoint": "/authorize", "token_endpoint": "/token", "jwks_uri": "/keys", "issuer": ""}
+            ends = {
+                "authorization_endpoint": "/authorize",
+                "token_endpoint": "/token",
+                "jwks_uri": "/keys",
+                "issuer": "",
+            }
             return exchange.answer(200, {name: self.url + path for name, path in ends.items()})
         form = dict(parse_qsl(exchange.raw.decode()))
         challenge = base64.urlsafe_b64encode(hashlib.sha256(form["code_verifier"].encode()).digest()).rstrip(b"=")
         login = exchange.headers["authorization"] == f"Basic {base64.b64encode(b'talos:made-up').decode()}"
-        if not login or (challenge.decode(), form["redirect_uri"]) != (self.asked["code_challenge"], self.asked["redirect_uri"]):
+        if not login or (challenge.decode(), form["redirect_uri"]) != (
+            self.asked["code_challenge"],
+            self.asked["redirect_uri"],
+        ):
             return exchange.answer(400, {"error": "invalid_grant"})
         claims = {"iss": self.url, "aud": "talos", "sub": "1", "exp": time.time() + 60, "nonce": self.asked["nonce"]}
         claims |= {"email": "New@example.com", "email_verified": True} | self.claims
@@ -127,7 +138,9 @@ class Issuer(Server):
 def test_openid_connect_takes_only_a_sound_token_for_a_verified_address(cloud, user):
     issuer = user.keep(Issuer())
     cloud.env["CLIENT_SECRET"] = "made-up"
-    oidc = f'issuer = "{issuer.url}"\nclient_id = "talos"\nclient_secret_env = "CLIENT_SECRET"\ndomains = ["example.com"]'
+    oidc = (
+        f'issuer = "{issuer.url}"\nclient_id = "talos"\nclient_secret_env = "CLIENT_SECRET"\ndomains = ["example.com"]'
+    )
     cloud.start(f"[oidc]\n{oidc}", fast=Chat("Hello."))
     cloud.add("known@example.org")
 
@@ -178,8 +191,13 @@ def test_members_spend_the_teams_credit_and_see_only_their_own_charges(cloud):
 def test_members_install_what_the_team_shares_through_the_usual_scan(cloud, user):
     user.put("pack/skill/SKILL.md", "---\nname: style\ndescription: House style.\n---\nShort lines.\n")
     user.put("pack/plugin/plugin.json", '{"name": "guard"}')
-    user.put("pack/plugin/hooks/hooks.json", '{"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "true"}]}]}}')
-    packs = {kind: shutil.make_archive(user.folder / kind, "zip", user.project / "pack" / kind) for kind in ("skill", "plugin")}
+    user.put(
+        "pack/plugin/hooks/hooks.json", '{"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "true"}]}]}}'
+    )
+    packs = {
+        kind: shutil.make_archive(user.folder / kind, "zip", user.project / "pack" / kind)
+        for kind in ("skill", "plugin")
+    }
     files = user.keep(Server(lambda http: http.answer(200, (user.folder / packs[http.path[1:-4]]).read_bytes())))
     cloud.start()
     owner, member = team_of(cloud, "b@example.com")
@@ -206,7 +224,10 @@ def test_every_route_with_another_accounts_key(cloud, user):
     owner, member = team_of(cloud, "member@example.com")
     owner.chat()
     cloud.do(teams.share, owner.id, teams.Share("secret-skill", "skill", "a/b"))
-    video, (key, *_) = owner.post("/v1/videos", {"prompt": "x"}).json()["id"], cloud.sql(f"SELECT id FROM keys WHERE account = '{owner.id}'")[0]
+    video, (key, *_) = (
+        owner.post("/v1/videos", {"prompt": "x"}).json()["id"],
+        cloud.sql(f"SELECT id FROM keys WHERE account = '{owner.id}'")[0],
+    )
     other = cloud.add("other@example.com", "1", "--plan", "team", "--seats", "9")
     theirs = {"account": owner.id, "payer": owner.id, "team": owner.id, "email": member.email, "answer": "join"}
     cases = {
@@ -257,13 +278,12 @@ def test_every_route_with_another_accounts_key(cloud, user):
 @pytest.mark.peer
 @pytest.mark.parametrize("database_url", [""])
 def test_a_person_signs_in_tops_up_and_reads_the_usage_page_in_a_browser(cloud, user, page):
-    from playwright.sync_api import expect
-    from support.chromium import scan
-
     address = f"http://127.0.0.1:{(port := free_port())}"
     client = {"client_id": "talos", "client_secret": "made-up", "redirect_uris": [f"{address}/sign-in/back"]}
     google = Emulator(user, "google", {"users": [{"email": "a@example.com", "name": "A"}], "oauth_clients": [client]})
-    stripe = Emulator(user, "stripe", {"webhooks": [{"url": f"{address}/stripe/webhook", "events": ["*"], "secret": "s"}]})
+    stripe = Emulator(
+        user, "stripe", {"webhooks": [{"url": f"{address}/stripe/webhook", "events": ["*"], "secret": "s"}]}
+    )
     cloud.env |= {"CLIENT_SECRET": "made-up", "STRIPE_API_KEY": "sk_test_made_up", "STRIPE_WEBHOOK_SECRET": "s"}
     oidc = f'[oidc]\nissuer = "{google.url}"\nclient_id = "talos"\nclient_secret_env = "CLIENT_SECRET"'
     offers = f'[stripe]\napi_url = "{stripe.url}"\n[plans.team]\nprice = 3\nincluded = 1'
@@ -283,4 +303,4 @@ def test_a_person_signs_in_tops_up_and_reads_the_usage_page_in_a_browser(cloud, 
     expect(page.locator("#credit .figure")).to_have_text(f"${Decimal(2) - ONE_REPLY}")
     expect(page.locator(".chart rect title")).to_contain_text(f"fast: ${ONE_REPLY}")
     expect(page.locator("#keys")).to_contain_text("Talos on ")
-    scan(page)
+    test_window.scan(page)

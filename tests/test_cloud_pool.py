@@ -64,8 +64,8 @@ def test_the_agent_works_on_every_kind_of_upstream_and_pays_what_it_shows(cloud,
         assert (ran["answer"], ran["changed"]) == ("Mended.", ["calc.py"]), name
         assert ran["cost_usd"] == pytest.approx(float(before - person.credit), abs=1e-9) != 0
         user.git("checkout", ".")
-    signed = [block for message in user.servers[0].requests[-1]["messages"] for block in message["content"]]
-    assert sum(block["type"] == "thinking" for block in signed) == 2
+    replies = user.servers[0].requests[-1]["messages"][1::2]
+    assert {reply["content"][0]["type"] for reply in replies} == {"thinking"}  # The stand-in checks each signature.
     assert f"credit: ${person.credit}" in user.talos("-p", "/limits").out
 
 
@@ -198,7 +198,11 @@ def test_prices_follow_the_providers_lists(cloud, user):
     listed = {"id": "gpt-x", "match": {"equals": "gpt-x"}, "prices": {"input_mtok": 10, "output_mtok": 20}}
     providers = [{"id": "openai", "name": "OpenAI", "api_pattern": "https://api\\.openai\\.com", "models": [listed]}]
     prices = user.keep(Server(lambda exchange: exchange.answer(200, providers)))
-    pool = {"fast": (router := Router("Hi."), ""), "big": (vendors.OpenAI("Hi."), 'model = "gpt-x"'), "unknown": (Chat(), "")}
+    pool = {
+        "fast": (router := Router("Hi."), ""),
+        "big": (vendors.OpenAI("Hi."), 'model = "gpt-x"'),
+        "unknown": (Chat(), ""),
+    }
     cloud.start(top=f'price_list = "{prices.url}"\nprice_seconds = 0.2', **pool)
     person = cloud.add()
 

@@ -21,19 +21,19 @@ def offer(cloud, studio, search=None, model=None):
 
 
 def test_the_agents_tools_are_served_and_billed(cloud, user):
-    calls = [use("web_search", query="private-words"), use("image", prompt="private-words", path="a.png")]
-    calls += [use("speech", text="x" * 500, path="a.mp3"), use("video", prompt="A cat", path="a.mp4")]
+    calls = [use("image", prompt="private-words", path="a.png"), use("speech", text="x" * 500, path="a.mp3")]
+    calls += [use("video", prompt="A cat", path="a.mp4"), use("web_search", query="private-words")]
     offer(cloud, studio := media.Studio(), searching.Brave(searching.PAGES), model := Chat(*calls, "Done."))
     (person := cloud.add()).uses(user, '[web_search]\nservice = "talos"')
     ran = user.run("--budget", "1")
-    assert "docs.example.org/vec" in model.results()[0]
+    assert "docs.example.org/vec" in model.results()[-1]
     assert (user.get("a.png"), user.get("a.mp3"), user.get("a.mp4")) == (media.picture(), media.SOUND, media.CLIP)
     charged = {one["kind"]: one["usd"] for one in person.charges if one["kind"] not in ("model", "grant")}
     assert charged == {"search": "-0.005250", "image": "-0.042000", "speech": "-0.010500", "video": "-0.420000"}
     assert 5 - person.credit == Decimal("0.47775") + 5 * ONE_REPLY
     assert (ran["cost_usd"], len(studio.bought)) == (pytest.approx(float(5 - person.credit), abs=1e-9), 3)
     assert "private-words" not in repr([cloud.replicas[0].events(), cloud.sql("SELECT * FROM entries")])
-    model.script = [calls[0], "Done."]
+    model.script = [calls[-1], "Done."]
     assert "about $0.0053, paid with your talos credit" in user.talos("-p", "Again.").err
 
 

@@ -47,7 +47,8 @@ class Anthropic(Provider):
         thinking, old = request.get("thinking", {}), "-4-5" in request["model"]
         require(thinking.get("type") in (None, "enabled" if old else "adaptive"), "this thinking type is not supported")
         require(not (old and "output_config" in request), "this model does not support the effort parameter")
-        require(1024 <= thinking.get("budget_tokens", 1024) < request["max_tokens"], "budget_tokens is out of range")
+        budget = thinking.get("budget_tokens")
+        require(budget is None or 1024 <= budget < request["max_tokens"], "budget_tokens is out of range")
         waiting = []
         for index, message in enumerate(request["messages"]):
             require(message["role"] == ("user", "assistant")[index % 2], "roles must alternate")

@@ -32,7 +32,8 @@ def usd(amount: int) -> str:
     return f"{Decimal(amount).scaleb(-6):.6f}"
 
 
-def shown(amount: int) -> str:
-    """For people: cents always, and further digits only where there are some."""
+def shown(amount: int, in_full: bool = False) -> str:
+    """For people: to the cent if that is exact, else to the millionth."""
     whole, fraction = divmod(abs(amount), DOLLAR)
-    return f"{'-' * (amount < 0)}${whole:,}.{f'{fraction:06}'.rstrip('0'):0<2}"
+    digits = f"{fraction:06}"
+    return f"{'-' * (amount < 0)}${whole:,}.{digits if in_full or fraction % CENT else digits[:2]}"
