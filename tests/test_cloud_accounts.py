@@ -19,7 +19,8 @@ from support.chat import Chat
 from support.cloud import HELLO, ONE_REPLY, Browser, Emulator, Person, free_port
 from support.server import Server
 
-from talos_cloud._accounts import teams
+from talos._extend.sources.address import parse, remote_only
+from talos_cloud._accounts import keys, teams
 from talos_cloud._core.config import Config
 from talos_cloud._server.parts import Parts
 from talos_cloud._web.cloud import Cloud
@@ -51,6 +52,15 @@ def test_login_credit_and_logout(cloud, user):
     process, code = begin_login(user)
     browser.submit("/device", code=code, answer="refuse")
     assert "refused in the browser" in user.finish(process).err
+
+
+def test_login_says_when_the_account_has_too_many_keys(cloud, user):
+    cloud.start()
+    person = cloud.add()
+    cloud.do(lambda db, account: [keys.issue(db, account, "api") for _ in range(keys.MOST_KEYS - 1)], person.id)
+    process, code = begin_login(user, cloud.url)
+    person.browser.submit("/device", code=code, answer="allow")
+    assert "Revoke one" in user.finish(process).err
 
 
 def test_a_device_code_works_once_expires_and_resists_guessing(cloud):
@@ -202,8 +212,10 @@ def test_members_install_what_the_team_shares_through_the_usual_scan(cloud, user
     cloud.start()
     owner, member = team_of(cloud, "b@example.com")
     owner.uses(user)
-    for source in ("./pack/skill", f"file://{packs['skill']}", "https://name:token@example.com/a.git"):
+    assert user.talos("team", "share", "skill", "style", "./pack/skill").status == 2
+    for source in ("./no/skill", f"file://{packs['skill']}", "https://name:token@example.com/a.git"):
         assert user.talos("team", "share", "skill", "style", source).status == 1
+    assert "github:pack/skill" in user.talos("team", "share", "skill", "style", "pack/skill").err
     for kind, name in (("skill", "style"), ("plugin", "guard")):
         assert name in user.talos("team", "share", kind, name, f"{files.url}/{kind}.zip").out
     member.uses(user)
@@ -213,6 +225,17 @@ def test_members_install_what_the_team_shares_through_the_usual_scan(cloud, user
     assert "guard" in user.talos("plugins").out
     owner.uses(user)
     assert "guard" not in user.talos("team", "unshare", "guard").out
+
+
+@pytest.mark.parametrize(
+    "source",
+    ["a/b", "a/b/c@v1", "github.com/a/b", "github.com/a/b/tree/main/c", "www.github.com/a/b/blob/v1/c/SKILL.md"],
+)
+def test_a_shared_source_means_the_same_to_every_member(source, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    meant = parse(source, None, False)
+    (tmp_path / source).mkdir(parents=True)
+    assert parse(remote_only(remote_only(source, None), None), None, False) == meant
 
 
 def test_every_route_with_another_accounts_key(cloud, user):

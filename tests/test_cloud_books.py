@@ -1,8 +1,10 @@
 """The ledger, the audit, plans and Stripe's events."""
 
+import contextlib
 import itertools
 import json
 import random
+from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 from pathlib import Path
 
@@ -10,6 +12,7 @@ import pytest
 import sqlalchemy as sa
 from support.cloud import Emulator, free_port, stripe_signature
 
+from talos._base.errors import UsageError
 from talos_cloud._accounts import people, plans, teams, top_ups
 from talos_cloud._accounts.plans import Choice
 from talos_cloud._books import holds
@@ -36,6 +39,11 @@ def test_the_operators_commands(cloud):
     for amount in ("-1", "1e3", "nan", "0.0000001"):
         with pytest.raises(Refused, match="not an amount"):
             cloud.account("credit", "a@example.com", f"--credit={amount}")
+    for name in ("", "\udcff"):  # An empty variable in a script must not give the credit each time.
+        with pytest.raises(UsageError, match="--once takes"):
+            cloud.account("credit", "a@example.com", "--credit", "1", "--once", name)
+    cloud.account("plan", "a@example.com", "--plan", "team", "--seats", "5")
+    assert cloud.account("plan", "a@example.com", "--plan", "team") == "Its plan is Team, 5 seats."
     assert "The books balance: 2 entries" in cloud.command("audit").out
 
 
@@ -184,6 +192,25 @@ def test_more_seats_cost_the_rest_of_the_month_and_fewer_begin_with_the_next(clo
     assert (balance(cloud, owner), cloud.do(people.get, member.id).team) == (100, None)
 
 
+def test_a_request_under_way_delays_a_renewal_and_does_not_end_the_plan(cloud, at):
+    cloud.configure(PLANS)
+    terms, account = Config(str(cloud.data)).values.plans, cloud.add("a@example.com", "31", "--plan", "free").id
+    cloud.do(plans.choose, terms, account, Choice("pro"))
+
+    def renewed(day):
+        at(day)
+        cloud.do(plans.renew, terms, account)
+        return cloud.do(people.get, account).plan, balance(cloud, account)
+
+    hold = account, holds.Need(1, 10**7), "r", False
+    cloud.do(holds.take, "brief", *hold)
+    assert renewed(28) == ("pro", 26)
+    cloud.do(holds.release, "brief")
+    assert renewed(28) == ("pro", 21)
+    cloud.do(holds.take, "endless", *hold)
+    assert [renewed(59), renewed(60)] == [("pro", 21), ("free", 21)]
+
+
 def test_no_plan_is_sold_without_the_operators_price_and_a_given_one_costs_nothing(cloud, at):
     cloud.configure("[plans.pro]\nincluded = 3")
     terms, account = Config(str(cloud.data)).values.plans, cloud.add(credit="100").id
@@ -198,7 +225,19 @@ def paid(session):
     return top_ups.PAID[0], {"id": session, "payment_status": "paid", "amount_total": 1000, "currency": "usd"}
 
 
+def prevented(how):
+    details = {"card": {"case_type": how}}
+    return "charge.dispute.created", {
+        "id": "dp",
+        "amount": 1000,
+        "status": "prevented",
+        "payment_method_details": details,
+    }
+
+
 STORIES = [
+    ([prevented("block")], 10),
+    ([prevented("resolution")], 0),
     ([("refund.created", {"id": "re", "amount": 300}), ("charge.refunded", {"id": "ch", "amount_refunded": 300})], 7),
     ([("charge.refunded", {"id": "ch", "amount_refunded": cents}) for cents in (200, 500)], 5),
     (
@@ -215,6 +254,7 @@ STORIES = [
         for steps, left in (
             ((("created", "needs_response"), ("closed", "won")), 10),
             ((("created", "needs_response"), ("closed", "lost")), 0),
+            ((("closed", "lost"), ("funds_reinstated", "lost")), 0),  # Stripe returns what a refund had paid already.
         )
     ),
 ]
@@ -230,6 +270,55 @@ def test_stripes_events_give_the_same_credit_in_any_order_and_twice(cloud):
                 own = fields | {"id": f"{fields['id']}{suffix}", "payment_intent": f"pi{suffix}"}
                 cloud.do(top_ups.hear, Plans(), event, top_ups.Subject(**own))
             assert balance(cloud, account) - before == left, order
+
+
+def test_a_late_payment_for_a_smaller_plan_leaves_the_larger_one_alone(cloud):
+    cloud.configure(PLANS)
+    terms, account = Config(str(cloud.data)).values.plans, cloud.add("a@example.com", "60", "--plan", "free").id
+    cloud.do(top_ups.expect, "cs", account, 10**7, Choice("pro"))
+    cloud.do(plans.choose, terms, account, Choice("team", 2))
+    event, fields = paid("cs")
+    cloud.do(top_ups.hear, terms, event, top_ups.Subject(**fields))
+    assert (cloud.do(people.get, account).next_plan, balance(cloud, account)) == ("team", 30)
+
+
+def test_a_plan_is_no_way_round_the_largest_top_up(cloud):
+    cloud.env |= STRIPE
+    cloud.start(f'{PLANS}\n[stripe]\napi_url = "http://127.0.0.1:1"')
+    browser = cloud.add().browser
+    assert "takes the place of the gift" in browser.get().text
+    answer = browser.submit("/plan", plan="team", seats="1000")
+    assert (answer.status_code, "$29,980.00 short" in answer.text, "$1,000.00" in answer.text) == (402, True, True)
+
+
+def test_steps_of_many_accounts_at_once_neither_deadlock_nor_overfill_a_team(cloud):
+    cloud.configure(PLANS)
+    terms, emails = Config(str(cloud.data)).values.plans, [f"{n}@example.com" for n in range(3)]
+    ids = [cloud.add(email, "5000", "--plan", "free").id for email in emails]
+
+    def work(seed):
+        chance = random.Random(seed)
+        for step in range(60):
+            (one, other), email, name = chance.sample(ids, 2), chance.choice(emails), f"{seed}-{step}"
+            choice = chance.choice([Choice("free"), Choice("pro"), Choice("team", 2)])
+            session = top_ups.Subject(name, name, "paid")
+            used = holds.Used("model", "m", Decimal(5))
+            for call in chance.choice([
+                [(plans.choose, terms, one, choice), (teams.invite, one, email)],
+                [(plans.give, terms, one, choice)],
+                [(teams.answer, one, other, True), (teams.remove, one, email)],
+                [(lambda db, one=one: people.change(db, one, plan_until=1),), (plans.renew, terms, one)],
+                [(holds.take, name, one, holds.Need(1, 9), "r", True), (holds.settle, name, one, other, used, 0)],
+                [(top_ups.expect, name, one, 10**7, choice), (top_ups.hear, terms, top_ups.PAID[0], session)],
+                [(people.for_subject, f"{name} 1", email, False), (teams.leave, one)],
+            ]):  # fmt: skip
+                with contextlib.suppress(Refused):
+                    cloud.do(*call)
+
+    with ThreadPoolExecutor(6) as threads:
+        list(threads.map(work, range(6)))
+    for row in (cloud.do(people.get, one) for one in ids):
+        assert len(cloud.do(teams.of, row.id).members) < row.seats
 
 
 def test_only_a_fresh_signed_event_for_a_paid_session_of_ours_counts(cloud):

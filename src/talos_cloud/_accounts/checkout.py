@@ -46,8 +46,9 @@ class Checkout:
         if caller.payer != caller.account:
             raise Refused(403, "Your team's owner tops its credit up.")
         if choice:
-            amount = max(self.least, amount + -amount % CENT)
-        elif amount % CENT or not self.least <= amount <= self.most:
+            amount = max(self.least, amount)
+            amount += -amount % CENT
+        if amount % CENT or not self.least <= amount <= self.most:
             raise Refused(400, f"A top-up is from {shown(self.least)} to {shown(self.most)}, in whole cents.")
         try:
             product = await self._product_id()

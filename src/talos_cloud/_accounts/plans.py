@@ -16,6 +16,7 @@ from talos_cloud._core.refusal import Refused
 from talos_cloud._core.tables import accounts, invitations
 
 MOST_SEATS = 1000
+_PATIENCE = DAY // 2
 _RANKS = {"free": 0, "pro": 1, "team": 2}
 
 
@@ -90,8 +91,10 @@ def renew(db: Connection, plans: Plans, account: str) -> None:
     if row.plan_until is None or row.plan_until > now():
         return None
     choice = Choice(row.next_plan, row.next_seats)
-    for_sale = plans.of(choice.plan).price is not None and choice.amounts(plans)[0] <= row.balance - row.held
-    goes_on = choice.plan != "free" and (row.plan_given or for_sale)
+    price, free = choice.amounts(plans)[0], row.balance - row.held
+    if not row.plan_given and free < price <= row.balance and now() - row.plan_until < _PATIENCE:
+        return None  # A hold is mostly let go again.
+    goes_on = choice.plan != "free" and (row.plan_given or (plans.of(choice.plan).price is not None and price <= free))
     if not goes_on or choice.plan != "team":
         teams.dissolve(db, account)
     if not goes_on:

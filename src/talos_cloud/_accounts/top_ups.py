@@ -7,7 +7,8 @@ import sqlalchemy as sa
 from msgspec import Struct
 from sqlalchemy import Connection
 
-from talos_cloud._accounts import plans
+from talos._gateways.once import dig
+from talos_cloud._accounts import people, plans
 from talos_cloud._books import ledger
 from talos_cloud._books.ledger import Entry
 from talos_cloud._core.config import Plans
@@ -18,7 +19,7 @@ from talos_cloud._core.refusal import Refused
 from talos_cloud._core.tables import claims, top_ups
 
 PAID = ("checkout.session.completed", "checkout.session.async_payment_succeeded")
-_NOTHING_TAKEN = ("failed", "canceled", "won", "warning_closed", "prevented")
+_NOTHING_TAKEN = ("failed", "canceled", "won", "warning_closed")
 
 
 class Subject(Struct):
@@ -32,6 +33,13 @@ class Subject(Struct):
     amount_refunded: int = 0
     amount_total: int | None = None
     currency: Any = None
+    payment_method_details: Any = None
+
+    @property
+    def took_nothing(self) -> bool:
+        """By the status alone, since funds are also reinstated when a dispute of a refunded payment is lost."""
+        paid_back = dig(self.payment_method_details, "card", "case_type") == "resolution"
+        return self.status in _NOTHING_TAKEN or (self.status == "prevented" and not paid_back)
 
 
 def expect(db: Connection, session: str, account: str, amount: int, choice: plans.Choice | None) -> None:
@@ -50,7 +58,7 @@ def hear(db: Connection, terms: Plans, event: str, subject: Subject) -> None:
     elif subject.payment_intent:
         kind = "total" if event == "charge.refunded" else "dispute" if ".dispute." in event else "refund"
         cents = subject.amount_refunded if kind == "total" else subject.amount
-        void = kind != "total" and (subject.status in _NOTHING_TAKEN or event.endswith(".funds_reinstated"))
+        void = kind != "total" and subject.took_nothing
         _claim(db, subject.id, subject.payment_intent, kind, cents * CENT, void)
         _reverse(db, subject.payment_intent)
 
@@ -67,9 +75,10 @@ def _paid(db: Connection, terms: Plans, session: Subject) -> None:
     db.execute(top_ups.update().where(top_ups.c.id == row.id).values(payment=payment))
     ledger.post(db, Entry(f"top-up:{row.id}", "top-up", "Stripe", row.account), {"stripe": -row.amount})
     _reverse(db, payment)
-    if row.plan:
+    choice, payer = plans.Choice(row.plan or "free", row.seats), people.get(db, row.account)
+    if row.plan and choice.exceeds(plans.Choice(payer.plan, payer.seats)):  # A payment can take days.
         with contextlib.suppress(Refused), db.begin_nested():  # The credit stays, whatever has changed meanwhile.
-            plans.choose(db, terms, row.account, plans.Choice(row.plan, row.seats))
+            plans.choose(db, terms, row.account, choice)
     return None
 
 

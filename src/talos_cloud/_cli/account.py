@@ -45,7 +45,7 @@ def _parse(words: list[str]) -> argparse.Namespace:
     parser.add_argument("--credit", type=parse_usd, metavar="USD", help="to give")
     parser.add_argument("--once", metavar="NAME", help="credit with the same name is not given again")
     parser.add_argument("--plan", choices=get_args(Plan), help="given at no charge (default for add: pro)")
-    parser.add_argument("--seats", type=positive, metavar="N", help="for the plan team")
+    parser.add_argument("--seats", type=positive, metavar="N", help="for the plan team (default: as many as it has)")
     options = parser.parse_intermixed_args(words)
     for name in ("credit", "once", "plan", "seats"):
         if getattr(options, name) is not None and name not in _OPTIONS.get(options.action, "").split():
@@ -54,6 +54,8 @@ def _parse(words: list[str]) -> argparse.Namespace:
         parser.error(f"{options.action} takes {'no' if options.email else 'an'} EMAIL")
     if options.action in ("credit", "plan") and not getattr(options, options.action):
         parser.error(f"{options.action} needs --{options.action}")
+    if options.once is not None and not (0 < len(options.once) <= 200 and options.once.isprintable()):
+        parser.error("--once takes a name of 1 to 200 characters")
     return options
 
 
@@ -79,8 +81,9 @@ def _credit(db: Connection, config: Config, options: argparse.Namespace) -> str:
 
 
 def _plan(db: Connection, config: Config, options: argparse.Namespace) -> str:
-    choice = plans.Choice(options.plan or "pro", options.seats or 1)
-    plans.give(db, config.values.plans, _account(db, options), choice)
+    row = people.get(db, _account(db, options))
+    choice = plans.Choice(options.plan or "pro", options.seats or (row.seats if options.plan == "team" else 1))
+    plans.give(db, config.values.plans, row.id, choice)
     return f"Its plan is {choice}."
 
 

@@ -5,7 +5,7 @@ from msgspec import Struct
 
 from talos_cloud._accounts import keys, people, plans, teams
 from talos_cloud._core.config import Plan
-from talos_cloud._core.money import parse_usd
+from talos_cloud._core.money import parse_usd, shown
 from talos_cloud._core.refusal import Refused
 from talos_cloud._site.pages import go_to, page
 from talos_cloud._web.visit import Route, Visit
@@ -48,6 +48,8 @@ async def _choose_plan(visit: Visit) -> web.Response:
     except plans.Short as short:
         if not cloud.values.stripe:
             raise
+        if short.missing > cloud.checkout.most:
+            raise Refused(402, f"{short} One top-up is at most {shown(cloud.checkout.most)}.") from None
         return go_to(await cloud.checkout.begin(visit.caller, short.missing, cloud.address, choice))
     return go_to("/#plan")
 

@@ -110,17 +110,18 @@ async def _confirmed_key(address: str, open_browser: bool) -> str:
     if open_browser:
         offer_tab(page)
     pause, deadline = amount(begun.get("interval")) or 5, time.monotonic() + (amount(begun.get("expires_in")) or 900)
+    url = f"{address}/oauth/token"
     while time.monotonic() < deadline:
         await asyncio.sleep(pause)
         try:
-            answer = await send_form(
-                f"{address}/oauth/token", grant_type=_GRANT, device_code=str(begun.get("device_code"))
-            )
+            answer = await send_form(url, grant_type=_GRANT, device_code=str(begun.get("device_code")))
         except NoAnswer:
             continue
         if isinstance(key := answer.json().get("access_token"), str):
             return key
         error = "slow_down" if answer.status == 429 or answer.status >= 500 else answer.json().get("error")
+        if not isinstance(error, str):  # A refusal that is not OAuth's own says why.
+            accepted(url, answer)
         if error not in ("authorization_pending", "slow_down"):
             raise TalosError("The sign-in was refused in the browser." if error == "access_denied" else _TOO_LATE)
         pause += 5 * (error == "slow_down")

@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import os
 import sys
 from typing import Any
 from urllib.parse import quote
@@ -62,6 +63,10 @@ def _parse(words: list[str]) -> argparse.Namespace:
         parser.error(f"{options.action} was given the wrong number of words")
     if options.action == "share" and options.words[0] not in ("skill", "plugin"):
         parser.error("share takes skill or plugin first")
+    if options.action == "share" and os.path.exists(source := options.words[2]):
+        # A folder such as skills/style would be taken for a stranger's repository.
+        meant = f", as in {shorten(remote_only(source, None))} for the repository of that name"
+        raise UsageError(f"{shorten(source)} is on this machine, so members cannot fetch it. Give an address{meant}.")
     return options
 
 

@@ -108,7 +108,9 @@ def remote_only(source: str, ref: str | None) -> str:
         raise UsageError("Others cannot fetch that. Give owner/repo, a git address, or a link to a .zip or .tar.gz.")
     if re.search(r"^(git\+)?https?://[^/]*@|://[^/@]*:[^/@]*@|\?", source):
         raise UsageError("That address may hold a password or token, which others would see. Give it without.")
-    if _SHORT.fullmatch(source) and not source.startswith("github:"):
+    if _PAGE.fullmatch(source):
+        source = source if source.startswith("http") else f"https://{source}"
+    elif _SHORT.fullmatch(source) and not source.startswith("github:"):
         source = f"github:{source.removeprefix('github.com/')}"
     _remote(source)
     parse(source, ref, git_only=False)
