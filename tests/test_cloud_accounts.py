@@ -192,6 +192,8 @@ def test_members_spend_the_teams_credit_and_see_only_their_own_charges(cloud):
     assert owner.browser.submit("/team/invite", email="d@example.com").status_code == 409
     assert first.browser.submit("/team/remove", email=second.email).status_code == 403
     assert first.post("/v1/team/shares", {"name": "x", "kind": "skill", "source": "a/b"}).status_code == 403
+    endless = {"name": "x", "kind": "skill", "source": "a/b", "ref": "v" * 256}
+    assert owner.post("/v1/team/shares", endless).status_code == 400
     owner.browser.submit("/team/remove", email=first.email)
     second.browser.submit("/team/leave")
     assert [(one.credit, one.chat().status_code) for one in (first, second)] == [(1, 402)] * 2

@@ -106,6 +106,8 @@ def share(db: Connection, owner: str, wish: Share) -> None:
     _as_owner(db, owner)
     if not re.fullmatch(r"\w[\w.-]{0,63}", wish.name, re.ASCII):
         raise Refused(400, "A shared name has up to 64 letters, digits, dots and hyphens.")
+    if len(wish.ref or "") > 255:
+        raise Refused(400, "A branch, tag or commit has up to 255 characters. Check it.")
     try:
         source = remote_only(wish.source, wish.ref or None)
     except UsageError as error:
