@@ -4,6 +4,7 @@ import base64
 import json
 import signal
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 
@@ -12,7 +13,7 @@ from support import vendors
 from support.chat import DONE, USAGE, Chat, chunk
 from support.cloud import HELLO, ONE_REPLY, PRICE, held_back
 from support.media import picture
-from support.server import Raw, Refusal, Server, use
+from support.server import Raw, Refusal, Server, require, use
 from support.user import FIX, READ, eventually
 
 ENDING = [chunk("stop"), {"choices": [], "usage": USAGE}, DONE]
@@ -160,6 +161,128 @@ def test_a_hang_up_settles_on_the_providers_count_or_else_on_the_length(cloud):
     cut, whole, _ = person.charges
     assert (whole["usd"], whole["estimated"], cut["estimated"], cut["output"]) == (f"-{ONE_REPLY}", False, True, 50)
     assert (1000 < cut["input"] < 1100, person.held) == (True, 0)
+
+
+def test_hanging_up_does_not_dodge_what_the_provider_charges(cloud):
+    import httpx
+
+    go = threading.Event()
+    count = {"type": "response.completed", "response": {"usage": {"input_tokens": 1000, "output_tokens": 20_000}}}
+    thinker = vendors.OpenAI(held_back(go, [{"type": "response.output_text.delta", "delta": "42"}], [count]))
+    slow = Chat(lambda request: go.wait(90) and "Hi.")
+    failing = Chat(lambda request: go.wait(90) and Refusal(500, {}))
+    cloud.start(thinker=thinker, slow=slow, failing=(failing, f'{PRICE}\nfallback = "b"'), b=(other := Chat("No.")))
+    with (person := cloud.add()).stream(model="thinker", max_tokens=None) as response:
+        next(response.iter_lines())
+    for name in ("slow", "failing"):
+        with pytest.raises(httpx.ReadTimeout):
+            person.post("/v1/chat/completions", HELLO | {"model": name}, timeout=httpx.Timeout(60, read=1))
+    time.sleep(2.5)  # Longer than the server listens where it can estimate.
+    go.set()
+    eventually(lambda: person.held == 0)
+    charged = {one["label"]: one["output"] for one in person.charges if one["kind"] == "model"}
+    assert (charged, other.requests) == ({"thinker": 20_000, "slow": 50}, [])
+
+
+def test_a_reply_that_a_filter_stops_is_charged_by_its_bytes(cloud):
+    veto = {"error": {"type": "invalid_request_error", "message": "Output blocked by content filtering policy"}}
+    cloud.start(fast=Chat(Raw([chunk(content="字" * 100), veto]), Raw([chunk(role="assistant"), veto])))
+    with (person := cloud.add()).stream() as response:
+        last = events(response.iter_lines())[-1]
+    assert (last["error"]["status"], last["usage"]["completion_tokens"]) == (400, 75)
+    assert (person.chat().status_code, person.credit) == (400, 5 - Decimal(str(last["usage"]["cost"])))
+
+
+def test_an_absurd_count_is_replaced_by_the_estimate(cloud):
+    cloud.start(fast=Chat(Raw([chunk("stop", content="Hi."), {"usage": {"prompt_tokens": 10**19}}, DONE])))
+    person = cloud.add()
+    assert (person.chat().status_code, person.charges[0]["estimated"], person.held) == (200, True, 0)
+
+
+def test_the_agent_works_on_a_small_window_and_waits_for_held_credit(cloud, user):
+    class Small(Chat):
+        def validate(self, request, headers):
+            require(len(json.dumps(request)) // 4 + request["max_tokens"] <= 32_768, "maximum context length is 32768")
+
+    go = threading.Event()
+    slow = Chat(held_back(go, [chunk(content="Half")], ENDING))
+    replica = cloud.start(fast=(Small("Fits."), f"{PRICE}\ncontext_window = 32768"), slow=slow)
+    (person := cloud.add(credit="0.5")).uses(user)
+    with ThreadPoolExecutor() as pool, person.stream(model="slow", max_tokens=None):
+        running = pool.submit(user.run)
+        eventually(lambda: any(one["status"] == 402 for one in replica.events("request")), 60)
+        go.set()
+        assert running.result()["answer"] == "Fits."
+
+
+def test_the_agent_drops_stale_signatures_and_compacts(cloud, user):
+    stale = Refusal(400, {"error": {"message": "thinking is bound to a different conversation"}})
+    long = Refusal(400, {"error": {"message": "prompt is too long: 210000 tokens > 200000 maximum"}})
+    model = vendors.Anthropic(["Much. " * 30_000, READ], stale, READ, long, "The summary.", "Done.")
+    cloud.start(fast=model)
+    (person := cloud.add()).uses(user)
+    ran = user.run()
+    assert (ran["answer"], ran["cost_usd"]) == ("Done.", pytest.approx(float(5 - person.credit), abs=1e-9))
+    assert ["signature" in json.dumps(request["messages"]) for request in model.requests[1:3]] == [True, False]
+    assert "The summary." in json.dumps(model.requests[-1])
+
+
+def test_a_picture_without_words_reaches_anthropic(cloud, user):
+    cloud.start(fast=(model := vendors.Anthropic(use("read", path="a.png"), "Seen.")))
+    (person := cloud.add()).uses(user)
+    user.put("a.png", picture())
+    assert (user.run()["answer"], '"type": "image"' in json.dumps(model.requests[-1])) == ("Seen.", True)
+    call = {"id": "c", "function": {"name": "look"}}
+    blank = [{"role": "assistant", "content": "\n", "tool_calls": [call]}, {"role": "tool", "tool_call_id": "c"}]
+    assert person.chat(messages=HELLO["messages"] + blank, tools=[TOOL]).status_code == 200
+
+
+def test_strict_tools_stay_strict(cloud):
+    servers = {"c": Chat("C"), "o": vendors.OpenAI("O"), "a": vendors.Anthropic("A")}
+    cloud.start(**servers)
+    person, tools = cloud.add(), [TOOL, {"type": "function", "function": {"name": "exact", "strict": True}}]
+    messages = [{"role": "user", "content": "Hi.", "tool_call_id": None}]
+    for name, server in servers.items():
+        assert person.chat(model=name, tools=tools, messages=messages).status_code == 200
+        assert [one.get("function", one)["strict"] for one in server.requests[0]["tools"]] == [False, True]
+
+
+def test_a_sweep_neither_counts_a_charge_twice_nor_frees_a_videos_hold(cloud, monkeypatch, capfd):
+    import asyncio
+
+    from talos_cloud._books import holds
+    from talos_cloud._books.meter import Meter
+
+    payer, need, meter = cloud.add().id, holds.Need(10, 10), Meter(cloud.database, Decimal(0), 30)
+    settle, look, go = holds.settle, holds.to_look_at, threading.Event()
+    monkeypatch.setattr(holds, "settle", lambda *given: go.wait(60) and settle(*given))
+
+    async def buy():
+        async with meter.holding(payer, payer, need) as hold:
+            paying.append(hold)
+            await meter.settle(hold, holds.Used("search", "search", Decimal(1)))
+
+    async def main():
+        await meter.report_alive()
+        async with meter.holding(payer, payer, need) as video:
+            buying = asyncio.gather(buy(), buy())
+            while len(paying) < 2:
+                await asyncio.sleep(0.01)
+
+            def look_too_early(db, replica):
+                names = look(db, replica)
+                cloud.do(holds.outlast_request, video.name)
+                meter.hand_over(video)
+                return names
+
+            monkeypatch.setattr(holds, "to_look_at", look_too_early)
+            asyncio.get_running_loop().call_soon(go.set)
+            await meter.sweep()
+            await buying
+
+    paying = []
+    asyncio.run(main())
+    assert (capfd.readouterr().err.count('"charge"'), cloud.audit().held) == (2, 10)
 
 
 def test_a_burst_never_overdraws_and_spends_nearly_all(cloud):

@@ -28,10 +28,10 @@ def test_200_streams_on_two_replicas_of_which_one_is_killed(cloud):
     opened = []
 
     def stream(number):
-        with contextlib.suppress(httpx.TransportError):
-            with people[number % 5].stream(replicas[number // 100].url, seed=number) as response:
-                opened.append(number)
-                return response.read().endswith(DONE)
+        person, replica = people[number % 5], replicas[number // 100]
+        with contextlib.suppress(httpx.TransportError), person.stream(replica.url, seed=number) as response:
+            opened.append(number)
+            return response.read().endswith(DONE)
         return False
 
     with ThreadPoolExecutor(200) as pool:

@@ -30,11 +30,18 @@ def test_the_agents_tools_are_served_and_billed(cloud, user):
     assert (user.get("a.png"), user.get("a.mp3"), user.get("a.mp4")) == (media.picture(), media.SOUND, media.CLIP)
     charged = {one["kind"]: one["usd"] for one in person.charges if one["kind"] not in ("model", "grant")}
     assert charged == {"search": "-0.005250", "image": "-0.042000", "speech": "-0.010500", "video": "-0.420000"}
-    assert 5 - person.credit == Decimal("0.47775") + 5 * ONE_REPLY
+    assert 5 - person.credit == Decimal("0.47775") + len(model.requests) * ONE_REPLY
     assert (ran["cost_usd"], len(studio.bought)) == (pytest.approx(float(5 - person.credit), abs=1e-9), 3)
     assert "private-words" not in repr([cloud.replicas[0].events(), cloud.sql("SELECT * FROM entries")])
     model.script = [calls[-1], "Done."]
     assert "about $0.0053, paid with your talos credit" in user.talos("-p", "Again.").err
+
+
+def test_an_automatic_size_and_half_a_character_are_taken(cloud):
+    offer(cloud, media.Studio(), searching.Brave(searching.PAGES))
+    person = cloud.add()
+    assert all(person.openai().images.generate(prompt="x", size=size).data[0].b64_json for size in ("auto", None))
+    assert person.post("/v1/search", content=rb'{"query": "vec \ud800"}').json()["results"]
 
 
 def test_what_fails_or_is_not_covered_costs_nothing(cloud):

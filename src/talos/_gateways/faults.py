@@ -85,6 +85,8 @@ def _classify(gateway: str, status: int, message: str, whole: str) -> ModelError
 
 
 def _kind(status: int, message: str, whole: str) -> tuple[Fault, str]:
+    if status == 402 and '"credit_held"' in whole:  # At the pool, by other requests, which will give most of it back.
+        return "passing", "Try again later."
     if status == 402 or _SPENT.search(whole):
         return "spent", "Its account has no credit left: add some, or use another."
     if status == 401 or _KEY.search(whole):

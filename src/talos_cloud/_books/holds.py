@@ -61,6 +61,12 @@ def release(db: Connection, name: str) -> int:
     return int(hold.amount)
 
 
+def release_abandoned(db: Connection, name: str) -> int:
+    """Unless it has been made to outlast its request since it was looked at."""
+    query = sa.select(holds.c.replica).where(holds.c.id == name).with_for_update()
+    return release(db, name) if db.scalar(query) else 0
+
+
 def outlast_request(db: Connection, name: str) -> None:
     db.execute(holds.update().where(holds.c.id == name).values(replica=None))
 

@@ -70,7 +70,8 @@ class Meter:
             if taken.balance < need.least:
                 raise Refused(402, f"{needs}. Top it up on your usage page.")
             if last:
-                raise Refused(402, f"{needs}, which requests under way are holding. Let them end, or top it up.")
+                busy = f"{needs}, which requests under way are holding. Let them end, or top it up."
+                raise Refused(402, busy, "credit_held", wait=1)
             await asyncio.sleep(pause := min(pause * 1.5, 0.4))
 
     def hand_over(self, hold: Hold) -> None:
@@ -83,8 +84,9 @@ class Meter:
         try:
             charge = await self._database.write(holds.settle, hold.name, hold.payer, hold.account, used, self.margin)
         except SQLAlchemyError as error:
-            log_failure("charge put off", error, hold=hold.name)
-            return self.price(used.cost)
+            due = self.price(used.cost)
+            log_failure("charge put off", error, hold=hold.name, account=hold.account, usd=due / DOLLAR)
+            return due
         self._open.discard(hold.name)
         if self._unsettled.pop(hold, None):
             record(hold, used, charge)
@@ -96,10 +98,11 @@ class Meter:
     async def sweep(self, alone: bool = False) -> None:
         """`alone` says that no other replica can be running."""
         for hold, used in list(self._unsettled.items()):
-            await self.settle(hold, used)
+            if hold in self._unsettled:  # Its request may have settled it meanwhile.
+                await self.settle(hold, used)
         await self._database.write(holds.forget_replicas, now() + 10**9 if alone else now() - self._lease)
         for name in await self._database.read(holds.to_look_at, self.replica):
-            if name not in self._open and (amount := await self._database.write(holds.release, name)):
+            if name not in self._open and (amount := await self._database.write(holds.release_abandoned, name)):
                 log("hold released", "warning", hold=name, usd=amount / DOLLAR)
 
     async def leave(self) -> None:

@@ -34,7 +34,7 @@ class Said(Struct):
     role: Literal["system", "developer", "user", "assistant", "tool"]
     content: str | list[Part] | None = None
     tool_calls: list[ToolCall] | None = None
-    tool_call_id: str = ""
+    tool_call_id: str | None = None
     reasoning_content: str | None = None
     reasoning_details: list[Json] | None = None
 
@@ -43,6 +43,7 @@ class Function(Struct):
     name: str
     description: str | None = None
     parameters: Json | None = None
+    strict: bool | None = None
 
 
 class Offered(Struct):

@@ -18,8 +18,6 @@ from talos_cloud._pool.sizing import Sizing
 from talos_cloud._pool.upstreams import Upstream, Upstreams
 from talos_cloud._web.visit import Route, Visit
 
-GRACE_SECONDS = 2  # After a hang-up, for the provider's own count.
-
 
 class Chat:
     def __init__(self, upstreams: Upstreams) -> None:
@@ -46,7 +44,7 @@ class Chat:
             try:
                 await answer.follow(work)
             except ConnectionError:
-                await asyncio.wait([work], timeout=GRACE_SECONDS)
+                await relay.hear_out(work)
                 raise
             finally:
                 work.cancel()

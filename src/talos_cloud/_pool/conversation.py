@@ -37,12 +37,12 @@ def conversation_of(asked: Asked, size: int, seal: Seal) -> Conversation:
         if said.role in ("system", "developer") and not messages:
             system.append(text)
         elif said.role == "assistant":
-            if (reply := _reply(said, text, seal)).calls or text:
+            if (reply := _reply(said, text if text.strip() else "", seal)).calls or reply.text:
                 calls |= {call.id: call for call in reply.calls}
                 messages.append(reply)
         elif said.role != "tool":
             messages.append(UserMessage(text, pictures=_pictures(said, pictures)))
-        elif said.tool_call_id in calls:
+        elif said.tool_call_id is not None and said.tool_call_id in calls:
             messages.append(ToolMessage(calls[said.tool_call_id], text, pictures=_pictures(said, pictures)))
         else:
             raise Refused(400, "A message of the role tool answers no earlier call. Check its tool_call_id.")

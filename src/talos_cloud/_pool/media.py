@@ -28,7 +28,7 @@ class _Picture(Struct):
     prompt: Annotated[str, Meta(min_length=1, max_length=32_000)]
     model: str = DEFAULT
     n: Literal[1] | None = 1
-    size: Literal["1024x1024", "1536x1024", "1024x1536"] = "1024x1024"
+    size: Literal["1024x1024", "1536x1024", "1024x1536", "auto"] | None = None
 
 
 class _Speech(Struct):
@@ -60,7 +60,8 @@ class Media:
     async def _image(self, visit: Visit) -> web.Response:
         asked = await visit.json(_Picture, _LARGEST_REQUEST)
         maker = self._studio.named("image", asked.model)
-        body: Json = {"model": maker.provider.model, "prompt": asked.prompt, "n": 1, "size": asked.size}
+        size = "1024x1024" if asked.size in (None, "auto") else asked.size
+        body: Json = {"model": maker.provider.model, "prompt": asked.prompt, "n": 1, "size": size}
         body |= {"quality": "medium"} if "gpt-image" in maker.provider.model else {}
         async with buying.holding(visit, maker.cost(1)) as hold:
             answer = await maker.ask("/images/generations", jsonl.wire(body), MOST_BYTES)

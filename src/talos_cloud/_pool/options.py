@@ -38,8 +38,22 @@ def _forced(asked: Asked) -> str:
     return asked.tool_choice.function.name if isinstance(asked.tool_choice, Offered) else ""
 
 
+def _strict_tools(asked: Asked, schema_field: str = "parameters") -> list[Json]:
+    """All of them if any is strict, which the agent's own form of a tool cannot say."""
+    tools = [offered.function for offered in asked.tools or ()]
+    if not any(one.strict for one in tools):
+        return []
+    nothing = {"type": "object", "properties": {}, "additionalProperties": False}
+    return [
+        {"name": one.name, "description": one.description or "", "strict": bool(one.strict)}
+        | {schema_field: one.parameters or nothing}
+        for one in tools
+    ]
+
+
 def _chat(asked: Asked, max_tokens: int) -> Json:
     tools = _tool_use(asked, {"type": "function", "function": {"name": _forced(asked)}})
+    tools["tools"] = [{"type": "function", "function": one} for one in _strict_tools(asked)] or None
     return _sampling(asked) | tools | {"max_tokens": max_tokens, "response_format": asked.response_format}
 
 
@@ -49,12 +63,14 @@ def _responses(asked: Asked, max_tokens: int) -> Json:
         named = form.json_schema
         schema = _given({"name": named.name, "schema": named.schema, "strict": named.strict}) if named else {}
         fields["text"] = {"format": {"type": form.type, **schema}}
+    fields["tools"] = [{"type": "function", **one} for one in _strict_tools(asked)] or None
     return fields | _tool_use(asked, {"type": "function", "name": _forced(asked)})
 
 
 def _messages(asked: Asked, max_tokens: int) -> Json:
     """The API no longer takes any sampling option."""
     fields: Json = {"max_tokens": max_tokens, "stop_sequences": _stops(asked)}
+    fields["tools"] = _strict_tools(asked, "input_schema") or None
     if schema := _schema(asked):
         fields["output_config"] = {"format": {"type": "json_schema", "schema": schema}}
     if asked.tools and (asked.tool_choice or asked.parallel_tool_calls is False):

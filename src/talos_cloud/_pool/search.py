@@ -5,6 +5,7 @@ from typing import Annotated
 from aiohttp import web
 from msgspec import Meta, Struct
 
+from talos._base import jsonl
 from talos._gateways.gateways import SEARCH_KEY_VARIABLES
 from talos._protocol.tool import ToolError
 from talos._tools.web.searching import proposing
@@ -44,7 +45,7 @@ class Search:
     async def _search(self, visit: Visit) -> web.Response:
         if self.price is None:
             raise Refused(404, "This server offers no search. Choose another service under [web_search].")
-        asking = self._service.ask((await visit.json(_Asked)).query, self._key or "")
+        asking = self._service.ask(jsonl.whole_characters((await visit.json(_Asked)).query), self._key or "")
         url = self._url + f"?{asking.parameters}" * bool(asking.parameters)
         headers = {"accept": "application/json"} | self._login | asking.headers
         async with buying.holding(visit, cost := buying.cost_of(self.price)) as hold:

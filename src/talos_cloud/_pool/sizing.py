@@ -24,7 +24,7 @@ class Sizing:
         self._each_output = max(exact(one.output) for one in rates)
         each_input = max(exact(max(one.input, one.written)) for one in rates)
         self._likely_input = likely * each_input
-        self._longest = min(wished or 10**9, max(one.max_output for one in chain))
+        self._longest = min(wished or min(_room(one, most) for one in chain), max(one.max_output for one in chain))
         self._shortest = self._longest if wished else min(SHORTEST_REPLY, self._longest)
         least = self._likely_input + self._shortest * self._each_output
         self.need = Need(meter.price(least), meter.price(most * each_input + self._longest * self._each_output))
@@ -34,3 +34,9 @@ class Sizing:
             return self._longest
         room = (Decimal(held) / (1 + self._meter.margin) - self._likely_input) / self._each_output
         return max(self._shortest, min(self._longest, int(room)))
+
+
+def _room(upstream: Upstream, prompt: int) -> int:
+    """Many servers refuse a prompt and a `max_tokens` that together exceed the window."""
+    window = upstream.facts.window
+    return max(window - prompt, window // 10, 1) if window else 10**9

@@ -75,7 +75,7 @@ class Encoder(base.Encoder):
         for message in messages:
             pictures, text = self.pictures(message, request)
             if isinstance(message, UserMessage):
-                parts.append({"type": "text", "text": text})
+                parts += [{"type": "text", "text": text}] * bool(text or not pictures)
             else:
                 encoded.append({"role": "tool", "tool_call_id": self.call_id(message.call), "content": text})
             parts += [{"type": "image_url", "image_url": {"url": base.data_url(*one)}} for one in pictures]

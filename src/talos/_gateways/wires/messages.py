@@ -71,7 +71,7 @@ class Encoder(base.Encoder):
             pictures, text = self.pictures(message, request)
             sources = [{"type": "base64", "media_type": one.media_type, "data": data} for one, data in pictures]
             content: list[Json] = [
-                {"type": "text", "text": text},
+                *[{"type": "text", "text": text}] * bool(text.strip()),  # The API takes no blank text.
                 *({"type": "image", "source": source} for source in sources),
             ]
             if isinstance(message, UserMessage):
