@@ -13,10 +13,10 @@ def pytest_addoption(parser):
 
 
 def pytest_collection_modifyitems(config, items):
-    if not config.getoption("--peers"):
-        left_out = [item for item in items if item.get_closest_marker("peer")]
-        config.hook.pytest_deselected(items=left_out)
-        items[:] = [item for item in items if item not in left_out]
+    wanted = {"peer": config.getoption("--peers"), "containers": "containers" in config.getoption("markexpr")}
+    left_out = [item for item in items if any(item.get_closest_marker(name) for name in wanted if not wanted[name])]
+    config.hook.pytest_deselected(items=left_out)
+    items[:] = [item for item in items if item not in left_out]
 
 
 @pytest.hookimpl(wrapper=True)

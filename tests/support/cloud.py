@@ -81,10 +81,11 @@ def cloud(user, database_url):
 
 
 class Replica:
-    def __init__(self, cloud, port=0, words=()):
+    def __init__(self, cloud, port=0):
+        self._boxed = bool(cloud.prefix)
         self._log = cloud.user.folder / f"replica-{len(cloud.replicas)}.log"
         with self._log.open("w") as log:
-            command = [*cloud.prefix, TALOS_CLOUD, "serve", "--data", cloud.data, "--port", str(port), *words]
+            command = [*cloud.prefix, TALOS_CLOUD, "serve", "--data", cloud.data, "--port", str(port)]
             self.process = subprocess.Popen(command, env=cloud.env, stdin=subprocess.DEVNULL, stderr=log)
         eventually(lambda: self.process.poll() is not None or '"listening"' in self._log.read_text(), 60)
         assert self.process.poll() is None, self._log.read_text()
@@ -95,7 +96,9 @@ class Replica:
         return [line for line in lines if not names or line["event"] in names]
 
     def kill(self):
-        self.process.kill()
+        if self.process.poll() is None:  # In a box, the server is the child of what was started.
+            with open(f"/proc/{self.process.pid}/task/{self.process.pid}/children") as children:
+                os.kill(int(children.read() or self.process.pid) if self._boxed else self.process.pid, signal.SIGKILL)
         self.process.wait()
 
 

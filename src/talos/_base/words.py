@@ -20,6 +20,11 @@ def size(number: float) -> str:
     return count(int(number), "byte")
 
 
+def duration(seconds: int) -> str:
+    hours, minutes = divmod(seconds // 60, 60)
+    return f"{hours:,} h {minutes} min" if hours else f"{minutes} min " * bool(minutes) + f"{seconds % 60} s"
+
+
 def shorten(text: str, width: int = 100) -> str:
     """One line of at most this many characters."""
     flat = " ".join(text[: width * 8].split())

@@ -24,6 +24,7 @@ SECOND_WORDS = {
     "wallet": "create import phrase address balance send addresses policy pause resume chains ledger --json",
     "login": "--gateway --no-browser",
     "credit": "top-up --json",
+    "cloud": "service app list show logs patch stop start delete secret token --repo --wait",
     "team": "install share unshare --json",
     "import": "--all --from --only --json",
     "sessions": "list search show rename export delete",

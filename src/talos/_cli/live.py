@@ -19,7 +19,7 @@ from talos._protocol import events as e
 from talos._protocol.effects import Run, Use
 from talos._protocol.link import News
 from talos._session.client import Link, leave_working, reach
-from talos._session.wishes import Wishes, find_session, working_folder
+from talos._session.wishes import Wishes, find_session, is_task, working_folder
 from talos._store import listing
 
 _UNFINISHED = ("waiting", "running")
@@ -73,9 +73,23 @@ def attach(words: list[str]) -> int:
     if name is None:
         unfinished = [row for row in listing.rows(home) if row.state in _UNFINISHED or listing.is_live(home, row.id)]
         name = next((row.id for row in sorted(unfinished, key=lambda row: row.cwd != working_folder())), None)
+    if name and is_task(name):
+        return _attach_to_task(home, name)
     session = find_session(home, name)
     _require_a_terminal()
     return _chat(home, Wishes(session, attended=True), c.Prompt(""))
+
+
+def _attach_to_task(home: Home, name: str) -> int:
+    from talos._cli.hosted.attach import reach_task
+    from talos._terminal.chat import run_chat
+
+    _require_a_terminal()
+    connection, ending = reach_task(home, name)
+    if connection is None:
+        say(ending, sys.stdout)
+        return 0
+    return run_chat(home, Wishes(name, attended=True), connection, c.Prompt(""))
 
 
 def approve(words: list[str]) -> int:

@@ -28,6 +28,7 @@ SUBCOMMANDS = {
     "login": "Sign in to a talos-cloud server",
     "logout": "Sign out of it",
     "credit": "Show your credit there, or top it up",
+    "cloud": "Run a task, a service or an app there",
     "team": "Install or share your team's skills and plugins",
     "import": "Copy your set-up from Claude Code, Codex or Cursor",
     "sessions": "List, search, show, rename, export or delete sessions",
@@ -40,6 +41,7 @@ SUBCOMMANDS = {
 _ELSEWHERE = {
     "attach": "live", "approve": "live", "deny": "live", "stop": "live",
     "login": "hosted.login", "logout": "hosted.login", "credit": "hosted.credit", "team": "hosted.team",
+    "cloud": "hosted.cloud",
 }  # fmt: skip
 _MODULES = {"import": "importing"}
 

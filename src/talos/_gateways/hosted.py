@@ -10,7 +10,7 @@ from talos._gateways.gateways import Gateway, Gateways
 from talos._gateways.once import Answer, amount, dig, exchange, host_of
 
 _SECONDS = 60
-_MOST_BYTES = 20_000_000
+_MOST_BYTES = 50_000_000
 
 
 class ServerError(TalosError):
@@ -33,10 +33,16 @@ class Server(NamedTuple):
             raise UsageError(f"You are signed out of {host_of(gateway.base_url)}. Run: talos login")
         return cls(gateway, key)
 
-    async def call(self, path: str, value: object = None) -> dict[str, Any]:
+    async def call(self, path: str, value: object = None, seconds: float = _SECONDS) -> dict[str, Any]:
         """POST if there is a value, else GET."""
         url, body = self.gateway.url(path), None if value is None else jsonl.wire(value)
-        return accepted(url, await exchange(url, self.gateway.headers(self.key), body, _SECONDS, _MOST_BYTES))
+        return accepted(url, await exchange(url, self.gateway.headers(self.key), body, seconds, _MOST_BYTES))
+
+    async def download(self, path: str) -> bytes:
+        answer = await exchange(url := self.gateway.url(path), self.gateway.headers(self.key), None, 600, _MOST_BYTES)
+        if answer.status != 200:
+            accepted(url, answer)
+        return answer.data
 
     async def price(self, kind: str, model: str = "default") -> float:
         """Of one search, one picture, a thousand characters of speech or a second of video."""

@@ -39,3 +39,8 @@ def find_session(home: Home, name: str | None) -> str:
         return sessions.named(home, name)
     cwd = working_folder()
     return sessions.newest(home, cwd, project_root(cwd))
+
+
+def is_task(session: str | None) -> bool:
+    """A cloud task's session has the task's id. No session of this computer has such a one."""
+    return (session or "").startswith("task-")

@@ -23,7 +23,7 @@ from talos._protocol import events as e
 from talos._protocol.effects import Mode
 from talos._protocol.link import Glance, News, Reported, Told
 from talos._session.client import GONE, Link, reach
-from talos._session.wishes import Wishes
+from talos._session.wishes import Wishes, is_task
 from talos._store import listing
 from talos._terminal import live
 from talos._terminal.draft import Draft, clipboard_picture
@@ -157,7 +157,9 @@ class Chat:
                 raise TalosError("A private session ends with its screen. /exit leaves it.")
             if glance and glance.busy and not detach and glance.viewers == 1:
                 await self._link.send(c.Stop())
-            if glance and self._asked and not glance.private:
+            if glance and is_task(glance.session):
+                self.transcript.note(f"The task goes on, or delivers its result: talos cloud show {glance.session}")
+            elif glance and self._asked and not glance.private:
                 goes_on = glance.busy and (detach or glance.viewers > 1)
                 self.transcript.note(
                     f"The session goes on: talos attach {glance.session}"
@@ -179,6 +181,8 @@ class Chat:
         if first.text:
             self.spawn(self._send(first.text, (), False))
         await asyncio.wait([link.ended])
+        if link is self._link and is_task(self._wishes.session):
+            raise TalosError(f"The task has ended, or is out of reach. See: talos cloud show {self._wishes.session}")
         if link is self._link:
             raise TalosError(GONE if not link.ended.cancelled() and self.busy else "The session was stopped.")
 
@@ -222,6 +226,8 @@ class Chat:
 
     async def _go_to(self, session: str, glance: Glance) -> None:
         """The old session is left only once the other has opened."""
+        if is_task(glance.session):
+            raise TalosError("A cloud task has one session. Leave it with /detach to start another.")
         fresh = Wishes(None, glance.model, glance.mode, None, True, glance.private, cwd=glance.cwd, on=glance.on)
         wishes, missed = Wishes(session, attended=True) if session else fresh, list[News]()
         link = Link(reach(self._home, wishes), missed.append)
@@ -257,12 +263,14 @@ class Chat:
         if glance.commands:
             self._commands = self.draft.completer.commands = glance.commands | _OWN_COMMANDS
         if self._glance is None:
-            self.draft.completer.cwd = "" if glance.on else glance.cwd
+            self.draft.completer.cwd = "" if glance.on or is_task(glance.session) else glance.cwd
             place = glance.cwd.replace(os.path.expanduser("~"), "~", 1)
             account, _, model = glance.model.partition("/")
             woke = "" if self._woken else f" · woke in {early_keys.seconds_since_start() * 1000:.0f} ms"
             self._woken = True
             self.transcript.welcome(f"{__version__} · {model} via {account}{woke}\n{place}")
+            if is_task(glance.session):
+                self.transcript.note("A cloud task. It delivers its result once it is idle and you have left.")
             missed, self._missed = self._missed, []
             for news in missed:
                 self._asked |= isinstance(news, e.RunStarted)

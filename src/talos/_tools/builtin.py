@@ -30,7 +30,7 @@ from talos._tools.write import Write
 
 _LOCAL = (Read, Search, Write, Edit, Delete, Shell, Jobs, Todo, Remember, Recall, Rest, AskUser)
 _OUTWARD = (Fetch, WebSearch, Browser, Computer, Image, Speech, Video, WalletTool, SendFile, Schedule)
-NAMES = tuple(kind.name for kind in (*_LOCAL, *_OUTWARD))
+NAMES = (*(kind.name for kind in (*_LOCAL, *_OUTWARD)), "cloud")
 
 
 def builtin_tools(
@@ -48,4 +48,8 @@ def builtin_tools(
         *([AskUser(workspace, ask)] if ask else []),
     ]
     tools += [kind(workspace) for kind in _OUTWARD]
+    if workspace.gateways.hosted():
+        from talos._tools.cloud.tool import Cloud
+
+        tools.append(Cloud(workspace))
     return [tool for tool in tools if tool.name not in disabled]

@@ -14,13 +14,14 @@ from talos_cloud._core.database import Row, new_id
 from talos_cloud._core.refusal import Refused
 from talos_cloud._core.tables import accounts, devices, keys
 
-Kind = Literal["api", "browser", "link"]
+Kind = Literal["api", "browser", "link", "task", "runner"]
 MOST_KEYS = 100
 LIFETIMES: dict[Kind, int] = {"browser": 30 * DAY, "link": DAY}
 
 _owner = accounts.alias("owner")
 _CALLER = (
-    sa.select(keys.c.id, keys.c.kind, keys.c.account, accounts.c.email, accounts.c.plan, _owner.c.id.label("owner"))
+    sa.select(keys.c.id, keys.c.kind, keys.c.account, keys.c.workload, accounts.c.email, accounts.c.plan)
+    .add_columns(_owner.c.id.label("owner"))
     .join_from(keys, accounts)
     .outerjoin(_owner, (_owner.c.id == accounts.c.team) & (_owner.c.plan == "team"))
     .where(keys.c.digest == sa.bindparam("digest"), keys.c.expires.is_(None) | (keys.c.expires > sa.bindparam("now")))
@@ -34,6 +35,7 @@ class Caller(NamedTuple):
     plan: str  # The payer's.
     key: str  # The id of the key that it showed.
     kind: Kind
+    workload: str | None
 
 
 def digest(secret: str) -> str:
@@ -41,21 +43,23 @@ def digest(secret: str) -> str:
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
-def issue(db: Connection, account: str, kind: Kind, name: str = "") -> str:
-    locked(db, account)
-    if kind == "api" and len(listed(db, account)) >= MOST_KEYS:
+def issue(
+    db: Connection, account: str, kind: Kind, name: str = "", workload: str | None = None, expires: int | None = None
+) -> str:
+    if kind == "api" and locked(db, account) and len(listed(db, account)) >= MOST_KEYS:
         raise Refused(409, f"An account can have {MOST_KEYS} keys. Revoke one on your usage page.")
     secret = f"talos_{secrets.token_hex(24)}"
     row = {"id": new_id("key"), "digest": digest(secret), "account": account, "kind": kind, "name": name}
-    expires = now() + LIFETIMES[kind] if kind in LIFETIMES else None
-    db.execute(keys.insert().values(**row, ending=secret[-4:], created=now(), expires=expires))
+    expires = now() + LIFETIMES[kind] if kind in LIFETIMES else expires
+    db.execute(keys.insert().values(**row, ending=secret[-4:], created=now(), expires=expires, workload=workload))
     return secret
 
 
 def caller(db: Connection, secret: str) -> Caller | None:
     if (row := db.execute(_CALLER, {"digest": digest(secret), "now": now()}).first()) is None:
         return None
-    return Caller(row.account, row.email, row.owner or row.account, "team" if row.owner else row.plan, row.id, row.kind)
+    payer, plan = (row.owner, "team") if row.owner else (row.account, row.plan)
+    return Caller(row.account, row.email, payer, plan, row.id, row.kind, row.workload)
 
 
 def listed(db: Connection, account: str) -> Sequence[Row]:
@@ -69,7 +73,11 @@ def revoke(db: Connection, account: str, key: str) -> bool:
 
 def revoke_all(db: Connection, account: str) -> int:
     db.execute(devices.delete().where(devices.c.account == account))
-    return db.execute(keys.delete().where(keys.c.account == account)).rowcount
+    return db.execute(keys.delete().where(keys.c.account == account, keys.c.workload.is_(None))).rowcount
+
+
+def revoke_workloads(db: Connection, workload: str, kind: Kind) -> None:
+    db.execute(keys.delete().where(keys.c.workload == workload, keys.c.kind == kind))
 
 
 def drop_expired(db: Connection) -> None:

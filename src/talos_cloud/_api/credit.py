@@ -18,6 +18,7 @@ _LARGEST_EVENT = 1_000_000
 
 class _Page(Struct):
     before: Annotated[int, Meta(gt=0, lt=2**62)] | None = None
+    workload: str = ""
 
 
 class _Workload(Struct):
@@ -40,8 +41,9 @@ async def _credit(visit: Visit) -> Json:
 
 
 async def _charges(visit: Visit) -> Json:
-    rows = await visit.database.read(statement.page, visit.caller.account, visit.query(_Page).before)
-    fields = ("id", "at", "kind", "label", "email", "input", "cached", "output", "estimated")
+    asked = visit.query(_Page)
+    rows = await visit.database.read(statement.page, visit.caller.account, asked.before, asked.workload)
+    fields = ("id", "at", "kind", "label", "email", "input", "cached", "output", "estimated", "workload", "seconds")
     listed = [{name: getattr(row, name) for name in fields} | {"usd": usd(row.amount)} for row in rows]
     return {"data": listed, "before": rows[-1].id if len(rows) == statement.PAGE else None}
 

@@ -7,8 +7,8 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from talos_cloud._books.ledger import BOOKS, credit_book
-from talos_cloud._core.money import usd
-from talos_cloud._core.tables import accounts, entries, holds, postings, top_ups
+from talos_cloud._core.money import awake_price, storage_price, usd
+from talos_cloud._core.tables import accounts, entries, holds, postings, top_ups, workloads
 
 _CREDIT = credit_book("")
 
@@ -26,7 +26,7 @@ def audit(db: Connection) -> Audit:
     books = {"credit": sum(total for book, total in sums.items() if book.startswith(_CREDIT))}
     books |= {book: sums[book] for book in sorted(sums) if not book.startswith(_CREDIT)}
     held = _totals(db, holds.c.payer, holds.c.amount)
-    problems = [*_in_entries(db), *_in_accounts(db, sums, held), *_in_top_ups(db, sums)]
+    problems = [*_in_entries(db), *_in_accounts(db, sums, held), *_in_top_ups(db, sums), *_in_workloads(db)]
     if total := sum(sums.values()):
         problems.insert(0, f"All books together come to {usd(total)}, and not to nothing.")
     return Audit(db.scalar(sa.select(sa.func.count()).select_from(entries)) or 0, books, sum(held.values()), problems)
@@ -65,3 +65,14 @@ def _in_top_ups(db: Connection, sums: dict[str, int]) -> Iterator[str]:
     kept = sa.select(sa.func.sum(top_ups.c.amount - top_ups.c.reversed)).where(top_ups.c.payment.is_not(None))
     if (paid := int(db.scalar(kept) or 0)) != -sums.get("stripe", 0):
         yield f"Top-ups less reversals come to {usd(paid)}, but {usd(-sums.get('stripe', 0))} was credited for them."
+
+
+def _in_workloads(db: Connection) -> Iterator[str]:
+    seconds = _totals(db, entries.c.workload, entries.c.seconds, entries.c.kind == "awake")
+    earned = _totals(
+        db, entries.c.workload, postings.c.amount, postings.c.book == "hosting", postings.c.entry == entries.c.id
+    )
+    counted = (workloads.c.id, workloads.c.awake_seconds, workloads.c.mb_seconds, workloads.c.over_billed)
+    for name, awake, mb_seconds, over in db.execute(sa.select(*counted)):
+        if (seconds.get(name, 0), earned.get(name, 0)) != (awake, awake_price(mb_seconds) + storage_price(over)):
+            yield f"The charges of {name} do not match its {awake:,} seconds awake and its storage."

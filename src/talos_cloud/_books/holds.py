@@ -26,6 +26,7 @@ class Used(NamedTuple):
     cost: Decimal  # What the provider charges, in millionths.
     usage: Usage = Usage()
     estimated: bool = False
+    workload: str | None = None  # The task that asked.
 
 
 class Need(NamedTuple):
@@ -80,7 +81,8 @@ def settle(db: Connection, name: str, payer: str, account: str, used: Used, marg
     # A refund may have taken the credit from under a hold. What was promised is still owed then.
     charge = min(with_margin(used.cost, margin), max(held, row.balance - row.held))
     legs: dict[ledger.Book, int] = {"providers": cost, "margin" if charge >= cost else "losses": charge - cost}
-    ledger.post(db, ledger.Entry(key, used.kind, used.label, payer, account, used.usage, used.estimated), legs)
+    entry = ledger.Entry(key, used.kind, used.label, payer, account, used.usage, used.estimated, used.workload)
+    ledger.post(db, entry, legs)
     return charge
 
 

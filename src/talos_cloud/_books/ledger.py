@@ -11,13 +11,16 @@ from talos_cloud._core.clock import now
 from talos_cloud._core.database import Row
 from talos_cloud._core.tables import accounts, entries, postings
 
-Kind = Literal["grant", "top-up", "reversal", "plan", "included", "model", "search", "image", "speech", "video"]
-Book = Literal["grants", "stripe", "plans", "providers", "margin", "losses"]
+Kind = Literal[
+    "grant", "top-up", "reversal", "plan", "included", "model", "search", "image", "speech", "video", "awake", "storage"
+]
+Book = Literal["grants", "stripe", "plans", "providers", "margin", "hosting", "losses"]
+HOSTING: tuple[Kind, ...] = ("awake", "storage")
 USES: tuple[Kind, ...] = ("model", "search", "image", "speech", "video")
 # The operator's books that each kind may touch. None of them pays credit out.
 BOOKS: dict[Kind, tuple[Book, ...]] = {
     "grant": ("grants",), "top-up": ("stripe",), "reversal": ("stripe",), "plan": ("plans",), "included": ("plans",),
-    **dict.fromkeys(USES, ("providers", "margin", "losses")),
+    **dict.fromkeys(USES, ("providers", "margin", "losses")), **dict.fromkeys(HOSTING, ("hosting", "losses")),
 }  # fmt: skip
 
 _LOCKED = sa.select(accounts).where(accounts.c.id == sa.bindparam("id")).with_for_update(key_share=True)
@@ -37,6 +40,8 @@ class Entry(NamedTuple):
     account: str | None = None  # A member who spends the payer's credit.
     usage: Usage = Usage()
     estimated: bool = False
+    workload: str | None = None
+    seconds: int | None = None
 
 
 def credit_book(account: str) -> str:
@@ -64,6 +69,7 @@ def post(db: Connection, entry: Entry, legs: Mapping[Book, int]) -> bool:
         "key": entry.key, "at": now(), "kind": entry.kind, "label": entry.label, "payer": entry.payer,
         "account": entry.account or entry.payer, "amount": amount, "estimated": entry.estimated,
         "input": usage.input, "cached": usage.cached, "output": usage.output,
+        "workload": entry.workload, "seconds": entry.seconds,
     }  # fmt: skip
     number = db.scalar(entries.insert().returning(entries.c.id), row)
     sides = [(credit_book(entry.payer), amount), *(leg for leg in legs.items() if leg[1])]

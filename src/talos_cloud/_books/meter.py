@@ -26,6 +26,7 @@ class Hold(NamedTuple):
     name: str
     payer: str
     account: str
+    workload: str | None = None
     amount: int = 0
 
 
@@ -40,9 +41,9 @@ class Meter:
         return holds.with_margin(cost, self.margin)
 
     @contextlib.asynccontextmanager
-    async def holding(self, payer: str, account: str, need: Need) -> AsyncIterator[Hold]:
+    async def holding(self, payer: str, account: str, need: Need, workload: str | None = None) -> AsyncIterator[Hold]:
         """What has not been settled by the end is let go."""
-        hold = Hold(new_id("use"), payer, account)
+        hold = Hold(new_id("use"), payer, account, workload)
         self._open.add(hold.name)
         try:
             hold = hold._replace(amount=await self._take(hold, need))
@@ -80,7 +81,7 @@ class Meter:
 
     async def settle(self, hold: Hold, used: Used) -> int:
         """Gives the charge. While the database is away, that is what will be charged when it is back."""
-        self._unsettled[hold] = used
+        self._unsettled[hold] = used = used._replace(workload=hold.workload)
         try:
             charge = await self._database.write(holds.settle, hold.name, hold.payer, hold.account, used, self.margin)
         except SQLAlchemyError as error:

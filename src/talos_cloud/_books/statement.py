@@ -1,14 +1,15 @@
 """What an account may see of the ledger: what it paid for, and what it used of a team's credit."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from talos_cloud._books.ledger import USES
+from talos_cloud._books.ledger import HOSTING, USES
 from talos_cloud._core.clock import DAY
 from talos_cloud._core.database import Row
-from talos_cloud._core.tables import accounts, entries
+from talos_cloud._core.tables import accounts, entries, workloads
 
 PAGE = 50
 
@@ -17,16 +18,39 @@ def _visible_to(account: str) -> sa.ColumnElement[bool]:
     return (entries.c.payer == account) | (entries.c.account == account)
 
 
-def page(db: Connection, account: str, before: int | None) -> Sequence[Row]:
-    """Newest first. Each row has the `email` of who used it."""
+def page(db: Connection, account: str, before: int | None, workload: str = "", brief: bool = False) -> Sequence[Row]:
+    """Newest first. Each row has the `email` of who used it. `brief` leaves out the many charges for hosting."""
     query = sa.select(entries, accounts.c.email).join(accounts, accounts.c.id == entries.c.account)
     query = query.where(_visible_to(account), entries.c.id < before if before else sa.true())
+    if workload or brief:
+        query = query.where(entries.c.workload == workload if workload else entries.c.kind.not_in(HOSTING))
     return db.execute(query.order_by(entries.c.id.desc()).limit(PAGE)).all()
+
+
+def by_workload(db: Connection, account: str, since: int) -> Sequence[Row]:
+    """Each workload's `id`, `name` and `kind`, its `seconds` awake, and its `awake`, `storage` and `models` charges."""
+    columns = {"awake": ("awake",), "storage": ("storage",), "models": USES}
+    sums = [
+        sa.cast(sa.func.sum(sa.case((entries.c.kind.in_(kinds), -entries.c.amount), else_=0)), sa.BigInteger).label(
+            name
+        )
+        for name, kinds in columns.items()
+    ]
+    seconds = sa.cast(sa.func.coalesce(sa.func.sum(entries.c.seconds), 0), sa.BigInteger).label("seconds")
+    named = (workloads.c.id, workloads.c.name, workloads.c.kind)
+    query = sa.select(*named, seconds, *sums).join_from(entries, workloads, workloads.c.id == entries.c.workload)
+    query = query.where(_visible_to(account), entries.c.at >= since).group_by(*named)
+    return db.execute(query.order_by(sa.func.max(entries.c.id).desc()).limit(200)).all()
 
 
 def by_day(db: Connection, account: str, first_day: int) -> dict[tuple[int, str], int]:
     """What was used, for each day since 1970 and each model."""
     day = entries.c.at // sa.literal_column(str(DAY), sa.Integer)
-    query = sa.select(day, entries.c.label, sa.func.sum(entries.c.amount)).group_by(day, entries.c.label)
-    rows = db.execute(query.where(_visible_to(account), entries.c.kind.in_(USES), entries.c.at >= first_day * DAY))
-    return {(number, label): -int(total) for number, label, total in rows}
+    used = (_visible_to(account), entries.c.kind.in_(USES + HOSTING), entries.c.at >= first_day * DAY)
+    by = (day, entries.c.kind, entries.c.label)
+    spent = Counter[tuple[int, str]]()
+    for number, kind, label, total in db.execute(
+        sa.select(*by, sa.func.sum(entries.c.amount)).where(*used).group_by(*by)
+    ):
+        spent[number, "Cloud" if kind in HOSTING else label] -= int(total)
+    return spent

@@ -1,5 +1,6 @@
 """cloud.toml."""
 
+import ipaddress
 import os
 from typing import Annotated, Literal
 from urllib.parse import urlsplit
@@ -44,6 +45,8 @@ class Terms(Struct, frozen=True):
     price: Dollars | None = None  # With none, only the operator can give the plan.
     included: Dollars = 0
     models: bool | None = None
+    cloud: bool | None = None
+    task_minutes: Annotated[float, Meta(gt=0, le=100_000)] = 120
 
 
 class Plans(Struct, frozen=True):
@@ -58,6 +61,10 @@ class Plans(Struct, frozen=True):
         wish = self.of(plan).models
         return plan != "free" if wish is None else wish
 
+    def has_cloud(self, plan: str) -> bool:
+        wish = self.of(plan).cloud
+        return plan != "free" if wish is None else wish
+
 
 class Limits(Struct, frozen=True):
     """For each account, on each replica."""
@@ -70,7 +77,7 @@ class Limits(Struct, frozen=True):
 
 class OpenId(Struct, frozen=True):
     issuer: str
-    client_id: str
+    client_id: Annotated[str, Meta(min_length=1)]
     client_secret_env: str | None = None
     domains: tuple[str, ...] = ()  # Who may sign up. With none, anyone that the issuer knows.
 
@@ -81,6 +88,40 @@ class Stripe(Struct, frozen=True):
     api_url: str | None = None
     least: Annotated[float, Meta(ge=0.5, le=999_999)] = 5
     most: Annotated[float, Meta(ge=0.5, le=999_999)] = 1000
+
+
+class Hosting(Struct, frozen=True):
+    """Tasks, services and apps."""
+
+    engine: Literal["podman", "docker", "kubernetes"]
+    image: Annotated[str, Meta(pattern=r"^\w")] = "localhost/talos"
+    runtime: str | None = None
+    inner_port: Annotated[int, Meta(gt=0, lt=65_535)] = 8701
+    apps_url: str | None = None
+    apps_port: Annotated[int, Meta(gt=0, lt=65_536)] = 8703
+    idle_seconds: Count = 600
+    billing_seconds: Count = 300
+    most_memory_mb: Annotated[int, Meta(ge=64, le=10**6)] = 4096
+    cpus: Annotated[float, Meta(ge=0.01, le=1000)] = 1
+    processes: Annotated[int, Meta(ge=32, le=10**5)] = 512
+    disk_mb: Annotated[int, Meta(ge=16, le=10**7)] = 10_240
+    upload_mb: Annotated[int, Meta(gt=0, le=500)] = 50
+    running: Count = 10
+    kept: Count = 100
+    forges: dict[str, str] = msgspec.field(default_factory=lambda: {"github.com": "https://api.github.com"})
+    # On one machine:
+    program: tuple[str, ...] = ()
+    subnet: str = "10.213.0.0/16"
+    dns: tuple[str, ...] | None = None
+    closed: tuple[str, ...] = ()
+    # On Kubernetes:
+    namespace: str = "talos-workloads"
+    inner_url: str = "http://talos-cloud-inner.talos.svc:8701"
+    storage_class: str | None = None
+
+    @property
+    def canary_port(self) -> int:
+        return self.inner_port + 1
 
 
 class Values(Struct, frozen=True):
@@ -101,6 +142,7 @@ class Values(Struct, frozen=True):
     limits: Limits = Limits()
     oidc: OpenId | None = None
     stripe: Stripe | None = None
+    cloud: Hosting | None = None
 
 
 class Config(Checked):
@@ -116,6 +158,10 @@ class Config(Checked):
         self._check_plans()
         if (url := self.values.public_url) is not None and not _is_origin(url):
             raise self.error(("public_url",), 'public_url must read like "https://talos.example.com", with no path.')
+        if (stripe := self.values.stripe) and stripe.least > stripe.most:
+            raise self.error(("stripe", "least"), "least is above most, so no top-up would do. Correct them.")
+        if self.values.cloud:
+            self._check_hosting(self.values.cloud)
 
     def secret(self, variable: str, *key: str) -> str:
         """From the environment. `key` is the setting that names the variable."""
@@ -132,6 +178,23 @@ class Config(Checked):
             if (terms := plans.of(name)).price is not None and terms.included > terms.price:
                 problem = "a plan is paid from credit, so it cannot include more than its price. Lower included."
                 raise self.error(("plans", name, "included"), problem)
+
+    def _check_hosting(self, wish: Hosting) -> None:
+        addresses = {"subnet": (wish.subnet,), "dns": wish.dns or (), "closed": wish.closed}
+        for name, listed in addresses.items():
+            try:
+                for one in listed:
+                    ipaddress.IPv4Network(one)
+            except ValueError as error:
+                raise self.error(("cloud", name), f"{name} takes IPv4 addresses ({error}). Correct it.") from None
+        if wish.apps_url is None:
+            return
+        if not _is_origin(wish.apps_url):
+            raise self.error(("cloud", "apps_url"), 'apps_url must read like "https://example.app", with no path.')
+        apps, own = (f".{urlsplit(url).hostname}" for url in (wish.apps_url, self.values.public_url or "//127.0.0.1"))
+        if apps.endswith(own) or own.endswith(apps):
+            problem = "apps run strangers' code, so they need a domain apart from public_url. Choose another."
+            raise self.error(("cloud", "apps_url"), problem)
 
 
 def _is_origin(url: str) -> bool:

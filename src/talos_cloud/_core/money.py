@@ -22,6 +22,16 @@ def millionths(dollars: float) -> int:
     return math.ceil(exact(dollars) * DOLLAR)
 
 
+def awake_price(mb_seconds: int) -> int:
+    """A GB is 1,024 MB."""
+    return -(-mb_seconds * GB_HOUR // (1024 * 3600))
+
+
+def storage_price(mb_seconds: int) -> int:
+    """A month is 730 hours."""
+    return -(-mb_seconds * GB_MONTH // (1024 * 3600 * 730))
+
+
 def parse_usd(text: str) -> int:
     if not re.fullmatch(r"\$?([0-9]{1,9}(\.[0-9]{0,6})?|\.[0-9]{1,6})", text := text.strip()):
         raise Refused(400, "That is not an amount of dollars. Write one such as 5 or 12.50.")

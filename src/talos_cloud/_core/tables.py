@@ -1,6 +1,6 @@
 """The database as the newest migration leaves it. A test holds the two together."""
 
-from sqlalchemy import BigInteger, Boolean, Column, ForeignKey, Index, Integer, MetaData, Table, Text
+from sqlalchemy import BigInteger, Boolean, Column, ForeignKey, Index, Integer, LargeBinary, MetaData, Table, Text
 
 metadata = MetaData()
 _SERIAL = BigInteger().with_variant(Integer, "sqlite")
@@ -43,6 +43,7 @@ keys = Table(
     Column("ending", Text, nullable=False),
     Column("created", BigInteger, nullable=False),
     Column("expires", BigInteger),
+    Column("workload", Text, index=True),  # For a task's or a runner's.
 )
 
 devices = Table(
@@ -89,6 +90,8 @@ entries = Table(
     Column("cached", BigInteger, nullable=False),
     Column("output", BigInteger, nullable=False),
     Column("estimated", Boolean, nullable=False),
+    Column("workload", Text, index=True),
+    Column("seconds", BigInteger),  # Awake.
     Index("ix_entries_payer", "payer", "at"),
     Index("ix_entries_account", "account", "at"),
 )
@@ -152,4 +155,80 @@ claims = Table(
     Column("kind", Text, nullable=False),
     Column("amount", BigInteger, nullable=False),
     Column("void", Boolean, nullable=False),
+)
+
+
+def _count(name: str, first: int = 0) -> Column[int]:
+    return Column(name, BigInteger, nullable=False, default=first)
+
+
+workloads = Table(
+    "workloads",
+    metadata,
+    Column("number", _SERIAL, primary_key=True),
+    Column("id", Text, nullable=False, unique=True),
+    Column("account", Text, ForeignKey("accounts.id"), nullable=False, index=True),
+    Column("kind", Text, nullable=False),
+    Column("name", Text, nullable=False),
+    Column("host", Text, unique=True),  # The first label of an app's address.
+    Column("wanted", Text, nullable=False),  # JSON.
+    _count("created"),
+    _count("version", 1),
+    _count("memory_mb"),
+    # What should be.
+    Column("wish", Text, nullable=False, default="run", index=True),  # run, stop, delete or deleted.
+    Column("ending", Text, nullable=False, default="stopped"),  # Or done, or failed.
+    Column("note", Text, nullable=False, default=""),
+    _count("visited"),
+    _count("failures"),
+    _count("not_before"),
+    # What is. A run is one container.
+    Column("phase", Text, nullable=False, default="down", index=True),  # Or up, or leaving.
+    _count("run"),
+    _count("running_version"),
+    _count("running_mb"),
+    _count("began"),
+    _count("seen"),
+    _count("reported"),
+    Column("address", Text),
+    Column("ready", Boolean, nullable=False, default=False),
+    Column("waiting", Boolean, nullable=False, default=False),
+    # What has been charged.
+    Column("billed_until", BigInteger),
+    _count("awake_seconds"),
+    _count("awake_before"),  # When the user last started it.
+    _count("mb_seconds"),
+    _count("stored_mb"),
+    _count("stored_at"),
+    _count("over_mb_seconds"),  # Stored beyond the free GB.
+    _count("over_billed"),
+    _count("storage_billed_at"),
+    # What a task has brought.
+    Column("delivered", Boolean, nullable=False, default=False),
+    Column("report", Text, nullable=False, default=""),
+    Column("pull_request", Text),
+)
+
+workload_files = Table(
+    "workload_files",
+    metadata,
+    Column("workload", Text, ForeignKey("workloads.id"), primary_key=True),
+    Column("name", Text, primary_key=True),  # upload or patch.
+    Column("data", LargeBinary, nullable=False),
+)
+
+workload_logs = Table(
+    "workload_logs",
+    metadata,
+    Column("workload", Text, ForeignKey("workloads.id"), primary_key=True),
+    Column("end", BigInteger, primary_key=True),  # How many characters there have been, with these.
+    Column("text", Text, nullable=False),
+)
+
+secrets = Table(
+    "secrets",
+    metadata,
+    Column("account", Text, ForeignKey("accounts.id"), primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("sealed", LargeBinary, nullable=False),
 )

@@ -22,8 +22,8 @@ def cost_of(price: float, units: Decimal | int = 1) -> Decimal:
 
 def holding(visit: Visit, cost: Decimal) -> AbstractAsyncContextManager[Hold]:
     require_plan(visit)
-    price = visit.cloud.meter.price(cost)
-    return visit.cloud.meter.holding(visit.caller.payer, visit.caller.account, Need(price, price))
+    caller, price = visit.caller, visit.cloud.meter.price(cost)
+    return visit.cloud.meter.holding(caller.payer, caller.account, Need(price, price), caller.workload)
 
 
 async def ask(

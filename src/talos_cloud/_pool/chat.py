@@ -36,7 +36,7 @@ class Chat:
         conversation = conversation_of(asked, len(await visit.body()), seal)
         sizing = Sizing(meter, chain, conversation, asked.max_completion_tokens or asked.max_tokens)
         answer = Answer(visit, asked)
-        async with meter.holding(caller.payer, caller.account, sizing.need) as hold:
+        async with meter.holding(caller.payer, caller.account, sizing.need, caller.workload) as hold:
             if visit.hung_up:
                 raise ConnectionResetError
             relay = Relay(asked, conversation.request, sizing.max_tokens(hold.amount), answer.show)

@@ -8,6 +8,11 @@ from aiohttp import web
 from talos_cloud._accounts import keys, plans
 from talos_cloud._api import credit, health, oauth, team
 from talos_cloud._core.refusal import Refused
+from talos_cloud._hosting.apps import Apps
+from talos_cloud._hosting.git import Git
+from talos_cloud._hosting.host import Host
+from talos_cloud._hosting.runners import Runners
+from talos_cloud._hosting.users import Users
 from talos_cloud._pool.chat import Chat
 from talos_cloud._pool.media import Media
 from talos_cloud._pool.search import Search
@@ -44,8 +49,12 @@ class Parts:
         self.door = Door(cloud, pages.refusal_page)
         self.upstreams, search, studio = Upstreams(cloud.config), Search(cloud.config), Studio(cloud.config)
         videos = Videos(cloud, studio)
+        pool = [*Chat(self.upstreams).routes, *search.routes, *Media(studio, search.price).routes]
+        self.host = Host(cloud, values.cloud) if values.cloud else None
+        self.apps = self.host and Apps(self.host, cloud.database)
+        self.inner_routes = [*pool, *Runners(self.host).routes, *Git(self.host).routes] if self.host else []
         self.routes = [
-            *Chat(self.upstreams).routes, *search.routes, *Media(studio, search.price).routes, *videos.routes,
+            *pool, *videos.routes, *Users(self.host, self._models).routes, *(self.apps.routes if self.apps else ()),
             *credit.ROUTES, *oauth.ROUTES, *team.ROUTES, *health.routes(cloud),
             *pages.ROUTES, *SigningIn(cloud).routes, *usage.ROUTES, *forms.ROUTES,
         ]  # fmt: skip
@@ -57,18 +66,33 @@ class Parts:
             Job("plans", 60, self._renew_plans),
             Job("keys", 600, lambda: cloud.database.write(keys.drop_expired)),
         ]
+        if self.host:
+            self.jobs.append(Job("workloads", 0.01, self.host.reconciler.round))
+            self.jobs.append(
+                Job("storage", min(60, self.host.hosting.billing_seconds), self.host.reconciler.bill_storage)
+            )
 
-    def application(self) -> web.Application:
-        app = web.Application()
-        for route in (*self.routes, Route("*", "/{other:.*}", "probe", self._no_route)):
-            app.router.add_route(route.method, route.path, self.door.handler(route))
+    def application(self, inner: bool = False) -> web.Application:
+        app, routes = web.Application(), self.inner_routes if inner else self.routes
+
+        async def no_route(visit: Visit) -> None:
+            if methods := [one.method for one in routes if one.path == visit.request.path]:
+                raise Refused(405, f"That route takes {' or '.join(methods)}.")
+            raise Refused(404, f"There is no such route. The API is at {self._cloud.address}/v1.")
+
+        for route in (*routes, Route("*", "/{other:.*}", "probe", no_route)):
+            app.router.add_route(route.method, route.path, self.door.handler(route, inner))
         app.on_response_prepare.append(_add_headers)
         return app
 
-    async def _no_route(self, visit: Visit) -> None:
-        if methods := [one.method for one in self.routes if one.path == visit.request.path]:
-            raise Refused(405, f"That route takes {' or '.join(methods)}.")
-        raise Refused(404, f"There is no such route. The API is at {self._cloud.address}/v1.")
+    async def close(self) -> None:
+        self.upstreams.close()
+        if self.host and self.apps:
+            await self.host.reconciler.close()
+            await self.apps.close()
+
+    async def _models(self) -> list[str]:
+        return list(await self.upstreams.served())
 
     async def _renew_plans(self) -> None:
         for account in await self._cloud.database.read(plans.due):

@@ -7,6 +7,8 @@ import os
 import resource
 import signal
 import socket
+import sys
+from typing import Any
 
 from aiohttp import web
 
@@ -20,6 +22,7 @@ from talos_cloud._server.parts import Job, Parts
 from talos_cloud._web.cloud import Cloud
 
 _BACKLOG = 1024
+_IP_FREEBIND = 15
 
 
 async def serve(config: Config, database: Database, host: str, port: int) -> None:
@@ -34,25 +37,48 @@ async def serve(config: Config, database: Database, host: str, port: int) -> Non
         parts = Parts(cloud)
         await cloud.meter.sweep(alone=bool(database.file))
         await cloud.meter.report_alive()
-        runner = web.AppRunner(parts.application(), access_log=None, shutdown_timeout=1, auto_decompress=False)
-        await runner.setup()
+        runners = await _runners(parts, listener, host, stack)
         stop = asyncio.Event()
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
         jobs = [asyncio.create_task(_repeat(job)) for job in parts.jobs]
         gc.freeze()  # A full collection over all that is loaded would hold a stream up.
-        await (site := web.SockSite(runner, listener, backlog=_BACKLOG)).start()
+        for site in (sites := [web.SockSite(runner, one, backlog=_BACKLOG) for one, runner in runners.items()]):
+            await site.start()
         log("listening", address=local, public=cloud.address, replica=cloud.meter.replica)
         await stop.wait()
-        await site.stop()
+        for site in sites:
+            await site.stop()
         await _drain(parts, config.values.shutdown_seconds)
         for job in jobs:
             job.cancel()
         await asyncio.wait(jobs)
-        await runner.cleanup()
-        parts.upstreams.close()
+        await asyncio.gather(*(runner.cleanup() for runner in runners.values()))
+        await parts.close()
         await cloud.meter.leave()
         log("stopped")
+
+
+async def _runners(
+    parts: Parts, listener: socket.socket, host: str, stack: contextlib.ExitStack
+) -> dict[socket.socket, web.BaseRunner]:
+    """Containers and the visitors of apps have ports of their own, so that neither can reach the dashboard."""
+    how: dict[str, Any] = {"access_log": None, "auto_decompress": False}
+    runners: dict[socket.socket, web.BaseRunner] = {
+        listener: web.AppRunner(parts.application(), shutdown_timeout=1, **how)
+    }
+    if parts.host and parts.apps:
+        wish, inner_host = parts.host.hosting, parts.host.engine.inner_host
+        inner = stack.enter_context(_listen(inner_host, wish.inner_port, before_it_exists=True))
+        runners[inner] = web.AppRunner(parts.application(inner=True), shutdown_timeout=1, **how)
+        canary = stack.enter_context(_listen(inner_host, wish.canary_port, before_it_exists=True))
+        runners[canary] = web.AppRunner(web.Application(), shutdown_timeout=0.1, **how)
+        if wish.apps_url:
+            apps = stack.enter_context(_listen(host, wish.apps_port))
+            runners[apps] = web.ServerRunner(web.Server(parts.apps.handle, **how), shutdown_timeout=5)
+    for runner in runners.values():
+        await runner.setup()
+    return runners
 
 
 async def _drain(parts: Parts, seconds: float) -> None:
@@ -84,12 +110,19 @@ def _only_server(database_file: str) -> int:
     return descriptor
 
 
-def _listen(host: str, port: int) -> socket.socket:
+def _listen(host: str, port: int, before_it_exists: bool = False) -> socket.socket:
+    """The containers' bridge is there only while one of them runs."""
+    listener = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET)
     try:
-        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        if before_it_exists and sys.platform == "linux":
+            listener.setsockopt(socket.SOL_IP, _IP_FREEBIND, 1)
+        listener.bind((host, port))
+        listener.listen(_BACKLOG)
     except OSError as error:
-        cause = describe(error).partition(" (while")[0]
-        raise TalosError(f"Cannot listen on {host}:{port} ({cause}). Choose another --host or --port.") from None
+        listener.close()
+        raise TalosError(f"Cannot listen on {host}:{port} ({describe(error)}). Choose another host or port.") from None
+    return listener
 
 
 def _allow_many_connections() -> None:

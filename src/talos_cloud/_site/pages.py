@@ -8,6 +8,7 @@ from urllib.parse import urlencode
 import jinja2
 from aiohttp import web
 
+from talos._base.words import duration
 from talos_cloud._core.clock import written
 from talos_cloud._core.money import shown
 from talos_cloud._core.refusal import Refused
@@ -22,7 +23,12 @@ _templates = jinja2.Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_templates.filters |= {"money": shown, "when": written, "day": functools.partial(written, form="%Y-%m-%d")}
+_templates.filters |= {
+    "money": shown,
+    "duration": duration,
+    "when": written,
+    "day": functools.partial(written, form="%Y-%m-%d"),
+}
 
 
 def page(visit: Visit, template: str, status: int = 200, **values: Any) -> web.Response:

@@ -10,7 +10,6 @@ from talos_cloud._accounts import keys, people, teams
 from talos_cloud._accounts.keys import Caller
 from talos_cloud._accounts.plans import Choice
 from talos_cloud._books import statement
-from talos_cloud._books.ledger import USES
 from talos_cloud._core.clock import DAY, now
 from talos_cloud._core.money import millionths
 from talos_cloud._site.chart import DAYS, chart_of
@@ -20,17 +19,22 @@ from talos_cloud._web.visit import Route, Visit
 
 class _Query(Struct):
     before: Annotated[int, Meta(gt=0, lt=2**62)] | None = None
+    workload: str = ""
 
 
-def _gather(db: Connection, caller: Caller, before: int | None) -> dict[str, Any]:
+def _gather(db: Connection, caller: Caller, asked: _Query) -> dict[str, Any]:
     first_day = now() // DAY - DAYS + 1
-    payer, charges = people.get(db, caller.payer), statement.page(db, caller.account, before)
+    payer, charges = (
+        people.get(db, caller.payer),
+        statement.page(db, caller.account, asked.before, asked.workload, True),
+    )
     return {
         "payer": payer,
         "plan": Choice(payer.plan, payer.seats),
         "next_plan": Choice(payer.next_plan, payer.next_seats),
         "chart": chart_of(statement.by_day(db, caller.account, first_day), first_day),
         "charges": charges,
+        "workloads": statement.by_workload(db, caller.account, first_day * DAY),
         "older": charges[-1].id if len(charges) == statement.PAGE else None,
         "keys": keys.listed(db, caller.account),
         "team": teams.of(db, caller.payer) if caller.plan == "team" else None,
@@ -39,13 +43,13 @@ def _gather(db: Connection, caller: Caller, before: int | None) -> dict[str, Any
 
 
 async def _usage(visit: Visit) -> web.Response:
-    values, before = visit.cloud.values, visit.query(_Query).before
-    facts = await visit.database.read(_gather, visit.caller, before)
+    values, asked = visit.cloud.values, visit.query(_Query)
+    facts = await visit.database.read(_gather, visit.caller, asked)
     offers = {
         name: Choice(name).amounts(values.plans) for name in ("pro", "team") if values.plans.of(name).price is not None
     }
     return page(
-        visit, "usage", **facts, offers=offers, uses=USES, before=before, paid="paid" in visit.request.query,
+        visit, "usage", **facts, offers=offers, asked=asked, paid="paid" in visit.request.query,
         pays=visit.caller.payer == visit.caller.account, has_models=values.plans.has_models(visit.caller.plan),
         top_up=values.stripe and (millionths(values.stripe.least), millionths(values.stripe.most)),
     )  # fmt: skip

@@ -36,10 +36,14 @@ class Door:
         self.under_way: set[asyncio.Task[Any]] = set()
         self.closing = False
 
-    def handler(self, route: Route) -> Callable[[web.Request], Awaitable[web.StreamResponse]]:
+    def handler(self, route: Route, inner: bool) -> Callable[[web.Request], Awaitable[web.StreamResponse]]:
+        """Containers reach the `inner` port, which takes their keys and no others. Those work nowhere else."""
+        kinds = {"guest": "browser", "person": "browser", "runner": "runner" * inner}
+        kind = kinds.get(route.who, "task" if inner else "api")
+
         async def handle(request: web.Request) -> web.StreamResponse:
             visit, began, status = Visit(self._cloud, request), time.monotonic(), _HUNG_UP
-            self.under_way.add(task := asyncio.ensure_future(self._answer(route, visit)))
+            self.under_way.add(task := asyncio.ensure_future(self._answer(route, kind, visit)))
             try:
                 with OPEN.track_inprogress():
                     status = (response := await task).status
@@ -49,18 +53,20 @@ class Door:
                 seconds, name = time.monotonic() - began, f"{route.method} {route.path}"
                 REQUESTS.labels(name, status).inc()
                 SECONDS.labels(name).observe(seconds)
-                if route.who != "probe" or status != 200:  # The route's pattern, since a path may hold a secret.
+                if (
+                    route.who not in ("probe", "runner") or status != 200
+                ):  # The route's pattern, since a path may hold a secret.
                     account = visit.known and visit.known.account
                     log("request", route=name, status=status, ms=round(seconds * 1000, 1), account=account)
 
         return handle
 
-    async def _answer(self, route: Route, visit: Visit) -> web.StreamResponse:
+    async def _answer(self, route: Route, kind: str, visit: Visit) -> web.StreamResponse:
         try:
             if self.closing and route.path != "/healthz":
                 raise Refused(503, "This server is shutting down. Try again.", wait=1)
-            await self._admit(route, visit)
-            with self._at_once.counted(visit.known.account) if visit.known else contextlib.nullcontext():
+            await self._admit(route, kind, visit)
+            with self._at_once.counted(_counted_as(visit.known)) if visit.known else contextlib.nullcontext():
                 value = await route.answer(visit)
             return value if isinstance(value, web.StreamResponse) else as_json(value)
         except Refused as refused:
@@ -77,18 +83,18 @@ class Door:
             return self._refusal_page(visit, refusal)
         return as_json(refusal.body(), refusal.status, {"retry-after": str(refusal.wait)} if refusal.wait else None)
 
-    async def _admit(self, route: Route, visit: Visit) -> None:
+    async def _admit(self, route: Route, kind: str, visit: Visit) -> None:
         if route.who == "probe":
             return
         in_browser = route.who in ("guest", "person")
         if secret := visit.cookie(SESSION_COOKIE) if in_browser else visit.bearer:
             found = await visit.database.read(keys.caller, secret)
-            visit.known = found if found and found.kind == ("browser" if in_browser else "api") else None
+            visit.known = found if found and found.kind == kind else None
         if visit.known:
-            self._accounts.take(visit.known.account)
+            self._accounts.take(_counted_as(visit.known))
         else:
             self._strangers.take(self._address(visit.request))
-        if route.who == "key" and not visit.known:
+        if route.who in ("key", "runner") and not visit.known:
             raise Refused(401, "That API key is wrong or revoked. Run `talos login`, or make one on your usage page.")
         if route.who == "person" and not visit.known:
             raise Refused(401, "Sign in first.")
@@ -108,3 +114,8 @@ class Door:
         if isinstance(parsed, ipaddress.IPv6Address):
             return str(parsed.ipv4_mapped or ipaddress.ip_network((int(parsed), 64), strict=False))
         return address
+
+
+def _counted_as(caller: keys.Caller) -> str:
+    """A runner's reports must not use up its account's requests."""
+    return caller.key if caller.kind == "runner" else caller.account

@@ -16,7 +16,7 @@ from talos_cloud._web.cloud import Cloud
 
 T = TypeVar("T")
 # "probe" is for machines that call often and prove themselves otherwise. "guest" and "person" get pages.
-Who = Literal["probe", "anyone", "guest", "key", "person"]
+Who = Literal["probe", "anyone", "guest", "key", "person", "runner"]
 SMALL_BODY = 100_000
 _READING_SECONDS = 120
 
@@ -31,6 +31,11 @@ class Visit:
     def caller(self) -> Caller:
         assert self.known, "only a route for a key or a person has a caller"
         return self.known
+
+    @property
+    def workload(self) -> str:
+        assert self.caller.workload, "only a route for runners has a workload"
+        return self.caller.workload
 
     @property
     def bearer(self) -> str:

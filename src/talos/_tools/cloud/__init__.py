@@ -1,0 +1,1 @@
+"""Tasks, services and apps on a talos-cloud server."""

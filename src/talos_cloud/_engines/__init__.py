@@ -1,0 +1,1 @@
+"""What starts containers: Podman or Docker on one machine, or Kubernetes."""

@@ -1,0 +1,1 @@
+"""The routes of tasks, services and apps, and the proxy before apps."""
