@@ -193,6 +193,65 @@ export interface Chore {
   error?: string | null;
 }
 
+export interface CloudAccount {
+  email: string;
+  usd: string;
+  plan: string;
+  page: string;
+}
+
+export interface CloudDiff {
+  diff: string;
+  cut: boolean;
+}
+
+export interface CloudLog {
+  text: string;
+  after: number;
+}
+
+export interface CloudOffer {
+  id: string;
+  name: string;
+  folder: string;
+  model: string;
+  inputs: string;
+  price: string;
+  replaces: boolean;
+}
+
+export interface CloudPage {
+  folder: string;
+  signed_out?: string;
+  account?: CloudAccount | null;
+  rows?: Array<CloudRow> | null;
+  problem?: string;
+}
+
+export interface CloudRow {
+  id: string;
+  kind: string;
+  name: string;
+  state: string;
+  note: string;
+  memory_mb: number;
+  usd_an_hour: string;
+  usd: string;
+  address: string | null;
+  pull_request: string | null;
+  report: string;
+  has_patch: boolean;
+}
+
+export interface CloudWish {
+  kind: "app" | "service" | "task";
+  text: string;
+  setup?: string;
+  folder?: string;
+  repository?: string;
+  name?: string;
+}
+
 export interface CommandEnded {
   type: "command_ended";
   job: number;

@@ -17,6 +17,7 @@ from talos._window.access import Access, LastingSecret
 from talos._window.calls import FOLDER, HOME, answer, errors
 from talos._window.keeping import Keepers
 from talos._window.settings.chores import CHORES
+from talos._window.settings.cloud import OFFERS
 
 STATIC = Path(__file__).with_name("static")
 _TYPES = {
@@ -44,7 +45,7 @@ async def serving(
     access = Access(port := listener.getsockname()[1], kept)
     app = web.Application(middlewares=[access.check, errors])
     app[HOME], app[FOLDER], app[sessions.VIEWERS] = home, folder, set()
-    app[CHORES], app[sessions.KEEPERS] = {}, Keepers(home)
+    app[CHORES], app[OFFERS], app[sessions.KEEPERS] = {}, {}, Keepers(home)
     app.on_response_prepare.append(access.add_headers)
     app.add_routes(sessions.routes)
     app.add_routes(reviewing.routes)

@@ -1,6 +1,7 @@
 import "./settings.css";
 import type { ComponentType } from "preact";
 import { useState } from "preact/hooks";
+import { Cloud } from "./cloud";
 import { Gateways } from "./Gateways";
 import { General } from "./General";
 import { Mcp } from "./Mcp";
@@ -36,6 +37,7 @@ const PAGES = {
   memory: { title: "Memory", about: "What the model is told at the start of each session.", Page: Memory, perProject: true },
   wallet: { title: "Wallet", about: "The agent's own money, for sites that charge by x402. A change reaches running sessions too.", Page: Wallet },
   schedules: { title: "Schedules", about: "Prompts that run by themselves, each time in a new session.", Page: Schedules },
+  cloud: { title: "Cloud", about: "Work on your talos-cloud server, which goes on while this computer is off.", Page: Cloud },
   phone: { title: "Phone control", about: "Code runs its commands on an Android phone, through wireless debugging.", Page: Phone },
   privacy: { title: "Privacy", about: "Talos has no telemetry and no account. Logs and crash reports stay on this computer.", Page: Privacy },
 } satisfies Record<string, Entry>;

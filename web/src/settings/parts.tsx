@@ -38,7 +38,7 @@ export function usePage<T>(path: string) {
   }
   const change = (method: string, to: string, body?: unknown) => attempt(() => send(method, to, body));
   const now = loaded?.path === path ? loaded : undefined;
-  return { data: now?.data, loading: !now, problem: now?.failure || problem, said, busy, tell, send, change, attempt };
+  return { data: now?.data, loading: !now, problem: now?.failure || problem, said, busy, reload, tell, send, change, attempt };
 }
 
 /** How the last change went. It stays in sight on a long page. */
@@ -180,6 +180,12 @@ export function Adder({ label, ...dialog }: FormProps & { label: string }) {
       {open && <FormDialog title={label} onClose={() => setOpen(false)} {...dialog} />}
     </>
   );
+}
+
+export function save(name: string, data: Blob) {
+  const link = Object.assign(document.createElement("a"), { download: name, href: URL.createObjectURL(data) });
+  link.click();
+  setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
 }
 
 export const counted = (number: number, noun: string) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;

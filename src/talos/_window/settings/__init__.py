@@ -2,6 +2,7 @@
 
 from talos._window.settings import (
     chores,
+    cloud,
     gateways,
     general,
     ledger,
@@ -34,6 +35,7 @@ _PAGES = (
     wallet,
     ledger,
     schedules,
+    cloud,
     phone,
     privacy,
 )

@@ -5,16 +5,10 @@ import { meaningOf, PaymentState } from "../../text/payments";
 import { Spelled, spelled } from "../../text/Spelled";
 import { request } from "../../transport";
 import { Button, Problem } from "../../ui";
-import { Rows, Section, usePage, Waiting } from "../parts";
+import { Rows, save, Section, usePage, Waiting } from "../parts";
 import { PATH } from "./shared";
 
 const TIME = new Intl.DateTimeFormat("en", { dateStyle: "medium", timeStyle: "short" });
-
-function save(name: string, text: string) {
-  const link = Object.assign(document.createElement("a"), { download: name, href: URL.createObjectURL(new Blob([text], { type: "text/csv" })) });
-  link.click();
-  setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
-}
 
 /** `known` are the problems that the page shows already. */
 export function Ledger({ known, onSettled }: { known: string[]; onSettled: (said: string) => Promise<void> }) {
@@ -24,7 +18,7 @@ export function Ledger({ known, onSettled }: { known: string[]; onSettled: (said
   // The controls stay, with the focus, while the next rows load.
   const [data, setData] = useState<LedgerPage>();
   if (page.data && page.data !== data) setData(page.data);
-  const download = () => page.attempt(async () => save("talos-ledger.csv", await request<string>("GET", `${PATH}/ledger.csv?${query}`)));
+  const download = () => page.attempt(async () => save("talos-ledger.csv", new Blob([await request<string>("GET", `${PATH}/ledger.csv?${query}`)], { type: "text/csv" })));
   const settle = () => page.busy || page.attempt(async () => {
     const { text } = await request<Said>("POST", `${PATH}/settle`);
     await Promise.all([page.tell(""), onSettled(text)]);
