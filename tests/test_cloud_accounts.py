@@ -17,6 +17,7 @@ from playwright.sync_api import expect
 from support import media
 from support.chat import Chat
 from support.cloud import HELLO, ONE_REPLY, Browser, Emulator, Person, free_port
+from support.cluster import Cluster
 from support.server import Server
 
 from talos._extend.sources.address import parse, remote_only
@@ -245,8 +246,11 @@ def test_every_route_with_another_accounts_key(cloud, user):
     where = f'base_url = "{user.keep(media.Studio()).url}/v1"\napi_key_env = "MEDIA_KEY"\nprice = 0.01'
     tables = "".join(f"[{medium}.own]\n{where}\n" for medium in ("image", "speech", "video"))
     stripe = user.keep(Server(lambda http: http.answer(400, {"error": {"message": "No."}})))
-    cloud.start(f'{tables}[stripe]\napi_url = "{stripe.url}"\n[limits]\nstrangers_a_minute = 999', fast=Chat("Hello."))
+    cluster = Cluster(cloud, f'{tables}[stripe]\napi_url = "{stripe.url}"\n[limits]\nstrangers_a_minute = 999')
     owner, member = team_of(cloud, "member@example.com")
+    owner.post("/v1/secrets/OWNERS", {"value": "x"})
+    service = {"kind": "service", "name": "bot", "command": "true"}
+    cluster.runner(workload := owner.post("/v1/workloads", service).json()["id"])
     owner.chat()
     cloud.do(teams.share, owner.id, teams.Share("secret-skill", "skill", "a/b"))
     video, (key, *_) = (
@@ -270,12 +274,18 @@ def test_every_route_with_another_accounts_key(cloud, user):
         "POST /keys": 200, f"POST /keys/{key}/revoke": 404, "POST /top-up": (502, {"usd": "5"}),
         "POST /plan": (409, {"plan": "free"}), "POST /team/invite": 303, "POST /team/remove": 303,
         "POST /team/leave": 303, f"POST /invitations/{owner.id}": 404, "POST /sign-out": 303,
+        "GET /v1/cloud": 200, "GET /v1/workloads": 200, "POST /v1/workloads": (200, service), "GET /apps/known": 404,
+        **{f"GET /v1/workloads/{workload}{part}": 404 for part in ("", "/logs", "/patch", "/session")},
+        **{f"POST /v1/workloads/{workload}/{part}": 404 for part in ("start", "stop", "delete")},
+        "GET /v1/secrets": 200, "POST /v1/secrets/OWNERS/remove": 404, "POST /v1/secrets/OWNERS": (200, {"value": "y"}),
     }  # fmt: skip
 
     def state():
         mine = f"IN ('{owner.id}', '{member.id}')"
         columns = {"accounts": "id", "keys": "account", "entries": "payer", "holds": "payer", "shares": "team"}
-        return [sorted(map(repr, cloud.sql(f"SELECT * FROM {name} WHERE {by} {mine}"))) for name, by in columns.items()]
+        queries = [f"SELECT * FROM {name} WHERE {by} {mine}" for name, by in (columns | {"secrets": "account"}).items()]
+        queries.append(f"SELECT wish, version FROM workloads WHERE account {mine}")
+        return [sorted(map(repr, cloud.sql(query))) for query in queries]
 
     with pytest.MonkeyPatch.context() as patch:
         for name, value in cloud.env.items():
@@ -296,7 +306,9 @@ def test_every_route_with_another_accounts_key(cloud, user):
             assert {one.request(method, url, **body).status_code for one in (stranger, owner.browser.http)} == {401}
         told = (other.browser.http if in_browser else other._http).request(method, url, **body)
         assert told.status_code == status, (case, told.text)
-        assert not any(word in told.text for word in (owner.email, owner.id, "secret-skill", "4.998614")), case
+        assert not any(word in told.text for word in (owner.email, owner.id, "secret-skill", workload, "4.998614")), (
+            case
+        )
     assert (untried, state(), other.credit < 1) == ([], before, True)
 
 

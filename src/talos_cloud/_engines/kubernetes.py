@@ -1,12 +1,13 @@
 """Kubernetes: a bare pod for each start, and a claim for each disk. deploy/kubernetes has the network's rules."""
 
 import contextlib
+import os
 from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
 import httpx2
-from lightkube import ApiError, AsyncClient, ConfigError
+from lightkube import ApiError, AsyncClient, ConfigError, KubeConfig
 from lightkube.resources.core_v1 import PersistentVolumeClaim, Pod
 
 from talos._base.words import shorten
@@ -25,7 +26,7 @@ class Kubernetes:
     @contextlib.contextmanager
     def _api(self, *harmless: int) -> Iterator[AsyncClient]:
         try:
-            self._known = self._known or AsyncClient(namespace=self._wish.namespace, timeout=httpx2.Timeout(30))
+            self._known = self._known or self._connect()
             yield self._known
         except ApiError as error:
             if error.status.code == 401:  # A service account's token is replaced every hour.
@@ -36,6 +37,12 @@ class Kubernetes:
             raise EngineError(
                 f"Kubernetes cannot be reached ({shorten(str(error)) or type(error).__name__})."
             ) from None
+
+    def _connect(self) -> AsyncClient:
+        """Only with what the operator gave this server, and never with someone's own ~/.kube/config."""
+        named = os.environ.get("KUBECONFIG")
+        config = KubeConfig.from_file(named) if named else KubeConfig.from_service_account()
+        return AsyncClient(config, self._wish.namespace, httpx2.Timeout(30))
 
     async def prepare(self) -> None:
         await self.containers()

@@ -46,6 +46,9 @@ class Reconciler:
                 log("engine failed", "error", why=str(error))
             UPKEEP_FAULTS.labels("engine").inc()
             self.problem, pause = str(error), 3
+        except Exception:
+            await asyncio.sleep(1)
+            raise
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(self._news.wait(), pause)
 
