@@ -187,16 +187,12 @@ def test_wrong_wishes_are_told_why(cloud):
 
 @sqlite_only
 def test_the_pool_works_where_no_engine_is_found(cloud, user):
-    cluster = Cluster(cloud, "[plans.free]\ncloud = true")
-    (person := cloud.add("a@example.com", "5", "--plan", "free")).uses(user)
-    assert person.get("/v1/cloud").status_code == 200
-    cluster.serve = lambda exchange: cluster._refuse(exchange, 403)
-    create(person, **SERVICE)
-    eventually(lambda: "engine is not answering" in user.talos("cloud", "Do it.").err)
-    assert (
-        cloud.add("b@example.com").chat().status_code,
-        "403" in cloud.replicas[0].events("engine failed")[0]["why"],
-    ) == (200, True)
+    hosting = '[cloud]\nengine = "podman"\nprogram = ["no-such-engine"]\nsubnet = "127.15.0.0/24"'
+    replica = cloud.start(f"{hosting}\n[plans.free]\ncloud = true", fast=Chat("Hello."))
+    cloud.add("a@example.com", "5", "--plan", "free").uses(user)
+    assert "no-such-engine cannot be run" in eventually(lambda: replica.events("engine failed"))[0]["why"]
+    assert "engine is not answering" in user.talos("cloud", "Do it.").err
+    assert cloud.add("b@example.com").chat().status_code == 200
 
 
 @sqlite_only
@@ -319,7 +315,8 @@ def test_a_pull_request_on_github_is_opened_once_and_a_refusal_keeps_the_patch(c
 
     def run(base="main", again=None):
         task = again or user.talos("cloud", "Mend it.\nSoon.", "--repo", "owner/name").out.strip()
-        assert (runner := cluster.runner(task)).orders()["branch"] == f"talos/{task}"
+        runner = cluster.runner(task)
+        assert runner.orders()["branch"] == f"talos/{task}"
         runner.finish(patch=b"x", pushed_onto=base, report="```\n@everyone")
         eventually(lambda: state(person, task) == "done")
         return person.get(f"/v1/workloads/{task}").json()
