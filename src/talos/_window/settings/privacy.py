@@ -96,6 +96,8 @@ def _sent(gateways: Gateways) -> Iterator[PrivacyRow]:
         medium = getattr(values.media, kind)
         uses[kind] = (f"Prompts for the {kind} tool, if it is offered", medium.model if medium else "Your gateway")
     yield from (PrivacyRow(*use) for tool, use in uses.items() if tool not in values.tools.disabled)
+    if server := gateways.hosted():
+        yield PrivacyRow("The files, prompts and commands that you send to the cloud", f"The server {server}")
     for app in values.chat:
         yield PrivacyRow("Answers, progress, cards and files for chats and schedules", app.title())
     with contextlib.suppress(TalosError):
