@@ -128,7 +128,7 @@ class Hosted(Cloud):
             eventually(has)
         except AssertionError:
             trouble = [one for one in self.replicas[-1].events() if one["level"] != "info"][-5:]
-            raise AssertionError(f"{self.show(name)}\n{self.log(name)}\n{trouble}") from None
+            raise AssertionError(f"{self.show(name)}\n{self.log(name)}\n{trouble}\n{self.engine.trouble()}") from None
         return self.show(name)
 
     def charged(self, name, kind):
@@ -152,11 +152,13 @@ def price(seconds, memory_mb):
 
 
 def test_a_task_fixes_a_test_and_opens_a_pull_request_without_seeing_the_token(cloud, user, gitea):
-    gitea.publish(user, "private", private=True)
-    looking = sh(
-        "env; cat .git/config /proc/[0-9]*/environ; grep -ra TALOS_RUNNER /data; echo 'exit 1' >.git/hooks/pre-push"
+    user.put(
+        "look",
+        "env; cat .git/config /proc/[0-9]*/environ; grep -ra TALOS_RUNNER /data; echo exit 1 >.git/hooks/pre-push",
     )
-    cloud.open(model := Chat(looking, RUN_TESTS, READ, FIX, RUN_TESTS, "Mended, @owner."))
+    user.commit()
+    gitea.publish(user, "private", private=True)
+    cloud.open(model := Chat(sh("sh look"), RUN_TESTS, READ, FIX, RUN_TESTS, "Mended, @owner."))
     address = f"https://{gitea.host}/owner/private"
     refused = user.talos("cloud", "Mend the test.", "--repo", address, "--wait")
     assert (refused.status, f"store a token: talos cloud token {gitea.host}" in refused.out) == (1, True), refused
@@ -192,20 +194,20 @@ def test_attach_follows_a_task_answers_its_card_and_steers_it(cloud, user):
     user.put(".gitignore", "build/\n")
     for name in ("build/out", ".env"):
         user.put(name, "x")
-    cloud.open(model := Chat(sh("ls -A | xargs echo >names; sleep 5"), READ, FIX, "Mended."))
+    cloud.open(model := Chat(sh("ls -A | xargs echo >names"), READ, FIX, "Mended."))
     task = cloud.create("Mend it.", "--mode", "ask")
     cloud.wait(task, "waiting", logged="It waits for your answer")
     screen = Screen(user, "attach", task)
     screen.shows("Mend it.", "A cloud task")
+    screen.send("Be brief.")
     screen.answer("y")
-    screen.send("And be brief.")
     screen.shows("a + b")
     screen.answer("y")
     screen.shows("Mended.")
     screen.send("/detach")
     screen.shows("exit 0")
     cloud.wait(task, "done")
-    assert "And be brief." in model.shown()
+    assert "Be brief." in model.shown()
     cloud.talos("patch", task, "--apply")
     assert (b"a + b" in user.get("calc.py"), user.get("names")) == (
         True,
@@ -397,8 +399,10 @@ def test_the_deployment_starts_as_deploy_has_it(engine):
     engine.kubectl(
         "-n", "talos", "create", "secret", "generic", "talos-cloud", *(f"--from-literal={one}" for one in values)
     )
+    engine.open_the_network()  # The stand-in would hold this pod to the workloads' policy.
     engine.kubectl("-n", "talos", "scale", "deployment", "talos-cloud", "--replicas=1")
     try:
         eventually(lambda: "1/1" in engine.kubectl("-n", "talos", "get", "deployment", "talos-cloud"))
     finally:
         engine.kubectl("-n", "talos", "delete", "deployment", "talos-cloud")
+        engine.reset()

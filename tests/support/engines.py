@@ -7,7 +7,7 @@ import ssl
 
 import httpx
 
-from support.box import OTHER_PUBLIC, PUBLIC, ROOT, program
+from support.box import HOST, OTHER_PUBLIC, PUBLIC, ROOT, program
 from support.user import eventually
 
 NODE, PODS = "10.77.0.1", "10.78.0.0/24"
@@ -34,6 +34,9 @@ class Podman:
     def disks(self, cloud):
         return [path.stem for path in cloud.data.glob("disks/*.img")]
 
+    def trouble(self):
+        return self.podman("ps", "-a")
+
     def open_the_network(self):
         self.box.run("nft", "flush table inet talos")
 
@@ -52,6 +55,10 @@ class Kubernetes:
         self._start_control_plane()
         self._start_node()
         self.kubectl("apply", "-k", ROOT / "deploy/kubernetes")
+        public = [{"op": "add", "path": "/spec/egress/2/to/0/ipBlock/except/-", "value": f"{HOST}/32"}]  # As docs ask.
+        self.kubectl(
+            "-n", "talos-workloads", "patch", "networkpolicy/walled-off", "--type=json", "-p", json.dumps(public)
+        )
         self.kubectl("-n", "talos", "scale", "deployment", "--all", "--replicas=0")
         token = eventually(
             lambda: self.kubectl("-n", "talos", "create", "token", "talos-cloud", "--duration=9h", check=False)
@@ -171,6 +178,9 @@ class Kubernetes:
 
     def disks(self, cloud):
         return self._names("persistentvolumeclaims")
+
+    def trouble(self):
+        return self.kubectl("get", "events", "-A", "--sort-by=.lastTimestamp")[-3000:]
 
     def open_the_network(self):
         self.box.run("nft", "flush table inet cluster")

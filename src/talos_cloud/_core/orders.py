@@ -27,7 +27,6 @@ class Orders(Struct):
     pool_key: str
     spent: float  # On models, so far.
     delivered: bool  # Whether an outcome has arrived before.
-    disk_mb: int
     processes: int
     canary_port: int
     clones_through_server: bool

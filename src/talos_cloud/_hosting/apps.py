@@ -105,7 +105,7 @@ class Apps:
         while True:
             if row.wish != "run":
                 raise Refused(503, "This app is stopped.")
-            if row.ready and row.address:
+            if row.ready and row.address and row.running_version == row.version:
                 with contextlib.suppress(aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError):
                     return await self._forward(request, self._door(request, row))
             if row.failures and row.phase != "up" and (row.run > first_run or row.not_before > now() + 10):

@@ -49,7 +49,7 @@ class Runners:
         given = {name: value for name in wanted.secrets if (value := self._host.safe.get(db, row.account, name))}
         return Orders(
             row.id, row.run, row.version, wanted, given, pool_key, rows.spent(db, row.id, *USES) / DOLLAR,
-            row.delivered, hosting.disk_mb, hosting.processes, hosting.canary_port, repository is not None,
+            row.delivered, hosting.processes, hosting.canary_port, repository is not None,
             forges.branch_of(row.id) if token else "",
         )  # fmt: skip
 

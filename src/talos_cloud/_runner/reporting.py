@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import os
 import subprocess
 import time
@@ -62,12 +63,19 @@ class Reporter:
                 await asyncio.sleep(0.02 * (ready == self._ready and not self._last))
 
     async def _stored(self) -> int:
-        disk = os.statvfs(DISK)
-        if disk.f_blocks * disk.f_frsize < 1.2 * self._orders.disk_mb * _MB:
+        if _has_own_file_system():
+            disk = os.statvfs(DISK)
             return (disk.f_blocks - disk.f_bfree) * disk.f_frsize // _MB
-        if time.monotonic() - self._counted[0] > _COUNTING_SECONDS:  # It is a folder on a larger disk.
+        if time.monotonic() - self._counted[0] > _COUNTING_SECONDS:
             self._counted = (time.monotonic(), await in_thread(_count_files))
         return self._counted[1]
+
+
+@functools.cache
+def _has_own_file_system() -> bool:
+    """Some storage classes give a folder of a shared one."""
+    with open("/proc/self/mountinfo") as mounts:
+        return any(line.split()[3:5] == ["/", DISK] for line in mounts)
 
 
 def _count_files() -> int:
