@@ -5,7 +5,6 @@ import contextlib
 import functools
 import json
 import math
-import os
 import socket
 import ssl
 import threading
@@ -25,7 +24,7 @@ from support.user import FIX, READ, RUN_TESTS
 from support.user import eventually as soon
 
 pytestmark = [pytest.mark.containers, pytest.mark.timeout(900)]
-eventually = functools.partial(soon, seconds=int(os.environ.get("TALOS_TEST_PATIENCE", 180)))
+eventually = functools.partial(soon, seconds=180)
 APP = """\
 import os
 from aiohttp import WSMsgType, web

@@ -64,7 +64,10 @@ class Kubernetes:
             lambda: self.kubectl("-n", "talos", "create", "token", "talos-cloud", "--duration=9h", check=False)
         )
         self.variables = {"KUBECONFIG": self._config("server", token.strip())}
-        self.settings = f'engine = "kubernetes"\ninner_url = "http://{NODE}:8701"'
+        self.settings = f'engine = "kubernetes"\ninner_url = "http://{NODE}:8701"\nstorage_class = "folders"'
+        folders = {"apiVersion": "storage.k8s.io/v1", "kind": "StorageClass", "metadata": {"name": "folders"}}
+        folders |= {"provisioner": "kubernetes.io/no-provisioner", "volumeBindingMode": "WaitForFirstConsumer"}
+        self.kubectl("apply", "-f", "-", given=json.dumps(folders))
         self.kubectl("apply", "-f", "-", given="\n".join(json.dumps(self._volume(number)) for number in range(30)))
         eventually(lambda: " Ready" in self.kubectl("get", "nodes"), 120)
         eventually(lambda: "default" in self.kubectl("-n", "talos-workloads", "get", "serviceaccounts"), 120)
@@ -128,6 +131,7 @@ class Kubernetes:
         (folder := self.box.path(inside := f"/var/lib/disk-{number}")).mkdir()
         folder.chmod(0o777)
         spec = {"capacity": {"storage": "10Gi"}, "accessModes": ["ReadWriteOnce"], "hostPath": {"path": inside}}
+        spec["storageClassName"] = "folders"
         return {"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": f"disk-{number}"}, "spec": spec}
 
     def _enforce_policy(self):
