@@ -4,13 +4,14 @@ import contextlib
 import itertools
 import json
 import random
+import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 from pathlib import Path
 
 import pytest
 import sqlalchemy as sa
-from support.cloud import Emulator, free_port, stripe_signature
+from support.cloud import Emulator, Person, free_port, stripe_signature
 
 from talos._base.errors import UsageError
 from talos_cloud._accounts import people, plans, teams, top_ups
@@ -95,14 +96,27 @@ def test_the_migrations_give_the_tables_and_a_newer_database_is_left_alone(cloud
     assert (ran.status, "revision 9999" in ran.err, cloud.sql("SELECT * FROM accounts")) == (2, True, [])
 
 
+def restore(cloud, sample):
+    cloud.env["DATABASE_URL"] = f"sqlite:///{cloud.data}/old.db"
+    with contextlib.closing(sqlite3.connect(cloud.data / "old.db")) as old:
+        old.executescript(Path(__file__).with_name("formats").joinpath(sample).read_text())
+
+
+@pytest.mark.parametrize("database_url", [""])
+def test_a_database_of_revision_2_opens_whole(cloud):
+    restore(cloud, "cloud-2.sql")
+    cloud.env["TALOS_CLOUD_SECRET"] = "sample" * 6
+    cluster, owner = Cluster(cloud), Person(cloud, "", "talos_sample")
+    assert owner.get("/v1/workloads/bot/logs").json()["text"].startswith("It ran.")
+    started = owner.post("/v1/workloads/bot/start").json()
+    runner = cluster.runner(started["id"])
+    assert (runner.orders()["secrets"], runner.http.get("/upload").content) == ({"WORD": "open sesame"}, b"an upload")
+    assert (started["usd"], cloud.command("audit", "--json")["balanced"]) == ("0.000034", True)
+
+
 @pytest.mark.parametrize("database_url", [""])
 def test_a_database_of_revision_1_opens_whole(cloud):
-    import sqlite3
-
-    cloud.env["DATABASE_URL"] = f"sqlite:///{cloud.data}/old.db"
-    with sqlite3.connect(cloud.data / "old.db") as old:
-        old.executescript(Path(__file__).with_name("formats").joinpath("cloud-1.sql").read_text())
-    old.close()
+    restore(cloud, "cloud-1.sql")
     cloud.start()
     headers = {"authorization": "Bearer talos_sample"}
     told = cloud.client().get(f"{cloud.url}/v1/team", headers=headers).json()
