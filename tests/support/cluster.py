@@ -18,6 +18,8 @@ class _WithDelete(Exchange):
 class Cluster(Server):
     """A pod runs at once, at this machine's address."""
 
+    pod_address = "127.0.0.1"
+
     def __init__(self, cloud, more="", top="", model=None):
         self.cloud, self.held = cloud, {"pods": {}, "persistentvolumeclaims": {}}
         super().__init__()
@@ -54,7 +56,7 @@ class Cluster(Server):
             return self._refuse(exchange, 409)
         state = {"running": {"startedAt": written(now(), "%Y-%m-%dT%H:%M:%SZ")}}
         container = {"name": "workload", "image": "", "imageID": "", "ready": True, "restartCount": 0, "state": state}
-        status = {"podIP": "127.0.0.1", "containerStatuses": [container]} if kind == "pods" else {}
+        status = {"podIP": self.pod_address, "containerStatuses": [container]} if kind == "pods" else {}
         held[made["metadata"]["name"]] = made | {"status": status}
         return exchange.answer(201, made)
 

@@ -12,11 +12,13 @@ import sqlalchemy as sa
 from aiohttp import web
 from multidict import CIMultiDict
 from sqlalchemy import Connection
+from sqlalchemy.exc import SQLAlchemyError
 from yarl import URL
 
 from talos._base.streams import until_one_ends
 from talos_cloud._core.clock import now
 from talos_cloud._core.database import Database, Row
+from talos_cloud._core.log import log_failure
 from talos_cloud._core.orders import DOOR_HEADER, DOOR_PORT, door_token
 from talos_cloud._core.refusal import Refused
 from talos_cloud._core.tables import keys, workloads
@@ -26,6 +28,7 @@ from talos_cloud._web.visit import Route, Visit
 from talos_cloud._workloads import rows
 
 WAKING_SECONDS = 180
+LONGEST_LINE = 1 << 16  # A header, or a path with its query.
 _AT_ONCE = 512
 _MOST_MESSAGE_BYTES = 16 << 20
 _OWN_TO_EACH_HOP = {"connection", "keep-alive", "te", "trailer", "transfer-encoding", "upgrade", "expect", DOOR_HEADER}
@@ -56,7 +59,8 @@ class Apps:
         self._session = self._session or aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0, force_close=True), cookie_jar=aiohttp.DummyCookieJar(),
             timeout=aiohttp.ClientTimeout(sock_connect=2), auto_decompress=False,
-            skip_auto_headers=("accept", "accept-encoding", "content-type", "user-agent"),
+            skip_auto_headers=("accept", "accept-encoding", "content-type", "user-agent"), middlewares=[_only_once],
+            max_line_size=LONGEST_LINE, max_field_size=LONGEST_LINE,
         )  # fmt: skip
         return self._session
 
@@ -81,19 +85,26 @@ class Apps:
         try:
             row = await self._find(request.host)
             with self._at_once.counted(row.id):
-                visiting = asyncio.create_task(self._keep_awake(row))
-                try:
-                    return await self._answer(request, row)
-                finally:
-                    visiting.cancel()
+                return await self._while_visited(request, row)
         except Refused as refused:
-            return web.Response(status=refused.status, text=f"{refused}\n", headers={"cache-control": "no-store"})
+            refusal = refused
+        except SQLAlchemyError as error:
+            log_failure("database failed", error)
+            refusal = Refused(503, "This server cannot reach its database. Try again later.")
+        return web.Response(status=refusal.status, text=f"{refusal}\n", headers={"cache-control": "no-store"})
 
-    async def _keep_awake(self, row: Row) -> None:
-        """A request counts for as long as it is open."""
-        while True:
-            await asyncio.sleep(max(1, self._beat))
-            await self._database.run("fleeting", lambda db: _visit(db, row.id))
+    async def _while_visited(self, request: web.BaseRequest, row: Row) -> web.StreamResponse:
+        """A request keeps its app awake until it is answered, or its visitor has left."""
+        answering = asyncio.create_task(self._answer(request, row))
+        try:
+            while not (await asyncio.wait([answering], timeout=max(1, self._beat)))[0]:
+                if request.transport is None:
+                    raise Refused(499, "The visitor has left.")
+                with contextlib.suppress(SQLAlchemyError):
+                    await self._database.run("fleeting", lambda db: _visit(db, row.id))
+            return answering.result()
+        finally:
+            answering.cancel()
 
     async def _answer(self, request: web.BaseRequest, row: Row) -> web.StreamResponse:
         if row.wish == "run" and now() - row.visited >= self._beat:
@@ -110,7 +121,7 @@ class Apps:
                     return await self._forward(request, self._door(request, row))
             if row.failures and row.phase != "up" and (row.run > first_run or row.not_before > now() + 10):
                 raise Refused(502, "This app fails to start. Its owner can see why in its log.")
-            if time.monotonic() > deadline or request.transport is None:
+            if time.monotonic() > deadline:
                 raise Refused(504, "This app did not wake in time.")
             await asyncio.sleep(pause := min(pause * 1.02, 0.5))
             row = await self._find(request.host)
@@ -168,6 +179,20 @@ class Apps:
             await outer.prepare(request)
             await until_one_ends(_pass_on(outer, inner), _pass_on(inner, outer))
         return outer
+
+
+async def _only_once(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
+    """aiohttp would repeat a request that got no answer, and follow a WebSocket's redirect to any address."""
+    try:
+        answer = await send(request)
+    except aiohttp.ClientConnectorError:
+        raise
+    except (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError):
+        raise aiohttp.ClientConnectionError from None
+    if "upgrade" in request.headers and 300 <= answer.status < 400:
+        answer.close()
+        raise aiohttp.ClientConnectionError
+    return answer
 
 
 async def _pass_on(source: _Socket, target: _Socket) -> None:

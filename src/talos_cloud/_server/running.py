@@ -18,6 +18,7 @@ from talos_cloud._core.config import Config
 from talos_cloud._core.database import Database
 from talos_cloud._core.log import log, log_failure, take_over_logging
 from talos_cloud._core.metrics import UPKEEP_FAULTS
+from talos_cloud._hosting.apps import LONGEST_LINE
 from talos_cloud._server.parts import Job, Parts
 from talos_cloud._web.cloud import Cloud
 
@@ -75,7 +76,8 @@ async def _runners(
         runners[canary] = web.AppRunner(web.Application(), shutdown_timeout=0.1, **how)
         if wish.apps_url:
             apps = stack.enter_context(_listen(host, wish.apps_port))
-            runners[apps] = web.ServerRunner(web.Server(parts.apps.handle, **how), shutdown_timeout=5)
+            proxy = web.Server(parts.apps.handle, max_line_size=LONGEST_LINE, max_field_size=LONGEST_LINE, **how)
+            runners[apps] = web.ServerRunner(proxy, shutdown_timeout=5)
     for runner in runners.values():
         await runner.setup()
     return runners
