@@ -125,6 +125,35 @@ def test_a_task_that_keeps_dying_fails_and_a_plan_without_cloud_stops_a_service(
     assert (service.container, "has no Cloud" in cloud.do(rows.get, service.id).note) == (None, True)
 
 
+def test_only_failures_in_a_row_count(cloud, monkeypatch):
+    def die(one, **how):
+        one.wait(20)
+        one.container = one.container._replace(ended=one.time, exit=1, **how)
+        one.settle()
+        return cloud.do(rows.get, one.id)
+
+    app = Simulation(cloud, monkeypatch, "app", 256)
+    for _ in range(3):
+        cloud.do(lambda db: rows.change(db, app.id, visited=app.time))
+        assert die(app, out_of_memory=True).failures == 1
+        app.wait(20)
+        cloud.do(lambda db: rows.change(db, app.id, ready=True))
+        app.wait(HOUR)
+    service = Simulation(cloud, monkeypatch, "service", 256)
+    wished = [die(service, out_of_memory=hog).wish for hog in (False, False, True, True, True)]
+    assert wished == ["run", "run", "run", "run", "stop"]
+
+
+def test_a_pod_that_is_stuck_on_a_lost_node_is_charged_until_its_last_report(cloud, monkeypatch):
+    (service := Simulation(cloud, monkeypatch, "service", 256)).wait(100)
+    cloud.do(lambda db: rows.change(db, service.id, seen=service.time))
+    for _ in range(3):
+        service.time += HOUR
+        cloud.do(steps.take, service.rules, service.id, service.container._replace(leaving=True))
+    row = cloud.do(rows.get, service.id)
+    assert (row.awake_seconds, "was lost" in row.note) == (100, True)
+
+
 def test_a_tasks_key_buys_only_models_only_from_inside_and_only_while_it_runs(cloud):
     cluster, person = Cluster(cloud, 'runtime = "gvisor"'), cloud.add()
     runner = cluster.runner(task := create(person, kind="task", prompt="Do it."))

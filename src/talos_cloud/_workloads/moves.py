@@ -8,6 +8,7 @@ from talos_cloud._engines.seam import Container
 from talos_cloud._workloads import billing
 
 SETTING_UP_SECONDS = 600
+_SILENT_SECONDS = 60
 
 
 class Move(NamedTuple):
@@ -44,6 +45,7 @@ class Rules(NamedTuple):
             not container
             or container.ended is not None
             or (not container.started and now - row.began > SETTING_UP_SECONDS)
+            or (container.leaving and now - row.seen > _SILENT_SECONDS)  # A lost node's pod seems to run for ever.
         ):
             return Move("mourn")
         if container.started and container.address != row.address:

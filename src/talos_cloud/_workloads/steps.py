@@ -31,6 +31,8 @@ def take(db: Connection, rules: Rules, workload: str, container: Container | Non
         case "halt" | "end":
             if move.name == "end":
                 wishes.end(db, row, "stopped", move.why)
+            if row.ready:  # A run that ends well breaks a row of failures.
+                rows.change(db, row.id, failures=0)
             if row.phase == "up":
                 _end_run(db, rules, row, now())
         case "mourn":
@@ -69,6 +71,7 @@ def _end_run(db: Connection, rules: Rules, row: Row, until: int) -> None:
 def _count_failure(db: Connection, row: Row, container: Container | None, ended: int) -> None:
     failures = 1 + row.failures * (ended - row.began < _HEALTHY_SECONDS)
     hog = bool(container and container.exit and (container.out_of_memory or container.exit == OUT_OF_MEMORY))
+    exited = container and container.started and container.ended is not None
     if container and container.exit == NOT_ISOLATED:
         log("a container is not isolated: check the network's rules", "error", workload=row.id)
         return wishes.end(
@@ -76,16 +79,14 @@ def _count_failure(db: Connection, row: Row, container: Container | None, ended:
         )
     if hog:
         why = f"It ran out of memory at {row.running_mb:,} MB. Give it more with --memory."
-    elif container and container.started:
+        if row.kind != "task" and why not in row.note:  # Failures of other kinds never stop it.
+            failures = 1
+    elif container and exited:
         why = f"It ended with status {container.exit}. See: talos cloud logs {row.id}"
     else:
         why = "Its container was lost, or could not be started."
     if failures >= MOST_FAILURES and (hog or row.kind == "task"):
         return wishes.end(db, row, "failed", why)
     wait = min(2 ** min(failures - 1, 10), LONGEST_WAIT_SECONDS)
-    logs.say(
-        db,
-        row.id,
-        f"Restarting in {wait} s." if container and container.started and not hog else f"{why} Restarting in {wait} s.",
-    )
+    logs.say(db, row.id, f"Restarting in {wait} s." if exited and not hog else f"{why} Restarting in {wait} s.")
     return rows.change(db, row.id, failures=failures, not_before=now() + wait, note=f"Restarted. {why}")

@@ -69,6 +69,7 @@ def stop(db: Connection, account: str, name: str) -> str:
 
 
 def delete(db: Connection, account: str, name: str) -> str:
+    lock(db, f"workloads of {account}")  # Or a new upload could bring it back, without its address.
     rows.change(db, workload := rows.own(db, account, name).id, wish="delete", host=None)
     return str(workload)
 
