@@ -85,7 +85,8 @@ def _parse(words: list[str]) -> tuple[str, argparse.Namespace]:
     options = parser.parse_intermixed_args(words[:cut])
     given = options.words + words[cut + 1 :] or ["list"]
     action, options.words = (given[0], given[1:]) if given[0] in _ACTIONS else ("task", given)
-    if given[0] not in _ACTIONS and not re.search(r"\s", given[0].strip()):  # A slip must not upload the folder.
+    # A slip must not upload the folder. But some languages write a whole sentence without a space.
+    if given[0] not in _ACTIONS and re.fullmatch(r"[!-~]*", given[0].strip()):
         hint = suggestion(given[0], list(_ACTIONS)) or ' Put a task in quotes: talos cloud "fix the test"'
         raise UsageError(f"`talos cloud` has no action {shorten(given[0])}.{hint}")
     counts, allowed = _ACTIONS[action]
@@ -165,9 +166,8 @@ async def _follow(client: Client, name: str, stream: TextIO) -> None:
 def _apply(patch: bytes, folder: str) -> None:
     """All of it or none. Its paths begin at this folder, also where that is a part of a repository."""
     environment = os.environ | {"GIT_CEILING_DIRECTORIES": os.path.dirname(folder)}
-    done = subprocess.run(
-        ["git", "apply", "--stat", "--apply"], input=patch, cwd=folder, env=environment, capture_output=True
-    )
+    command = ["git", "apply", "--stat", "--apply", "--whitespace=nowarn"]
+    done = subprocess.run(command, input=patch, cwd=folder, env=environment, capture_output=True)
     if done.returncode:
         why = shorten(os.fsdecode(done.stderr), 300)
         raise TalosError(

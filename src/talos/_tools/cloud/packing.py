@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import stat
 import subprocess
 import tarfile
@@ -19,6 +20,10 @@ from talos._home.masking import Mask
 MOST_FILES = 50_000
 _KEY_STORES = (".p12", ".pfx", ".jks", ".keystore", ".kdbx", ".ppk", ".key")
 _LOGINS = (".netrc", ".npmrc", ".pypirc", ".git-credentials", ".envrc", ".pgpass", ".htpasswd")
+_TOOL_LOGINS = ("/_netrc", "/.aws/credentials", "/.docker/config.json", "/.kube/config")
+# Looser than the mask: a key may be indented, quoted or on one line.
+_PRIVATE_KEYS = (rb"(?s)PRIVATE KEY(?: BLOCK)?-----.{0,300}?[A-Za-z0-9+/]{40}", rb"AGE-SECRET-KEY-1[A-Z0-9]{58}")
+_GIT_SETTINGS = ("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM")  # They may name a file of things to ignore.
 _UNPACKED_FACTOR = 10
 
 
@@ -50,6 +55,10 @@ def pack(folder: str, places: Places, most_bytes: int) -> Upload:
         raise UsageError(f"{folder} is not a folder. Name the one to upload.")
     if why := places.closed(folder) or (inside(places.user, folder) and "it holds your whole home folder"):
         raise UsageError(f"{folder} cannot be uploaded: {why}. Name a project's folder.")
+    if ".git" in folder.split(os.sep):
+        raise UsageError(f"{folder} cannot be uploaded: it is git's own. Name a project's folder.")
+    if _git(folder, "check-ignore", "-q", "--no-index", folder).returncode == 0 and not _not_ignored(folder):
+        raise UsageError(f"git ignores {folder}, so none of it would go. Copy it out of the repository, and name that.")
     too_large = UsageError(
         f"{folder} is over {size(most_bytes)} packed, or {MOST_FILES:,} files. Ignore more in .gitignore."
     )
@@ -67,7 +76,7 @@ def pack(folder: str, places: Places, most_bytes: int) -> Upload:
             if total > _UNPACKED_FACTOR * most_bytes or packed.tell() > most_bytes or len(upload.names) >= MOST_FILES:
                 raise too_large
             entry, data = _entry(folder, name, found, places)
-            if entry is None or mask.data(data) != data or b"PRIVATE KEY BLOCK-----" in data:
+            if entry is None or _holds_key(data, mask):
                 upload.kept_back.append(name)
             else:
                 archive.addfile(entry, io.BytesIO(data))
@@ -77,10 +86,16 @@ def pack(folder: str, places: Places, most_bytes: int) -> Upload:
     return upload._replace(archive=packed.getvalue())
 
 
+def _holds_key(data: bytes, mask: Mask) -> bool:
+    if data.startswith((b"\xff\xfe", b"\xfe\xff")):
+        data = data.decode("utf-16", "replace").encode()
+    return mask.data(data) != data or any(re.search(shape, data) for shape in _PRIVATE_KEYS)
+
+
 def _entry(folder: str, name: str, found: os.stat_result, places: Places) -> tuple[tarfile.TarInfo | None, bytes]:
-    path, entry, last = os.path.join(folder, name), tarfile.TarInfo(name), os.path.basename(name).lower()
-    real = os.path.realpath(path)
-    if not inside(real, folder) or places.closed(real) or places.secret(path) or last.endswith(_KEY_STORES + _LOGINS):
+    path, entry = os.path.join(folder, name), tarfile.TarInfo(name)
+    real, named_as_key = os.path.realpath(path), path.lower().endswith(_KEY_STORES + _LOGINS + _TOOL_LOGINS)
+    if not inside(real, folder) or places.closed(real) or places.secret(path) or named_as_key:
         return None, b""
     if stat.S_ISLNK(found.st_mode):
         entry.type, entry.linkname = tarfile.SYMTYPE, os.path.relpath(real, os.path.dirname(path))
@@ -96,7 +111,8 @@ def _entry(folder: str, name: str, found: os.stat_result, places: Places) -> tup
 
 def _not_ignored(folder: str) -> list[str]:
     """Also in a folder that is no repository, and in the repositories below it."""
-    if _git(folder, "rev-parse", "--is-inside-work-tree").stdout.strip() == b"true":
+    # A repository that git refuses, such as another user's, still has its rules. Listing it says what is wrong.
+    if b"not a git repository" not in _git(folder, "rev-parse", "--git-dir").stderr:
         ignored = set(_listed(folder, "--cached", "--ignored"))
         names = [name for name in _listed(folder, "--cached", "--others") if name not in ignored]
     else:
@@ -118,7 +134,8 @@ def _listed(folder: str, *which: str, **variables: str) -> list[str]:
 
 
 def _git(folder: str, *words: str, **variables: str) -> "subprocess.CompletedProcess[bytes]":
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")} | variables
+    kept = {name: value for name, value in os.environ.items() if not name.startswith("GIT_") or name in _GIT_SETTINGS}
+    environment = kept | {"LC_ALL": "C"} | variables
     try:
         command = ["git", "-c", "core.fsmonitor=false", *words]
         return subprocess.run(command, cwd=folder, env=environment, stdin=subprocess.DEVNULL, capture_output=True)
