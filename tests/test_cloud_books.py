@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 import sqlalchemy as sa
 from support.cloud import Emulator, Person, free_port, stripe_signature
+from support.cluster import Cluster
 
 from talos._base.errors import UsageError
 from talos_cloud._accounts import people, plans, teams, top_ups

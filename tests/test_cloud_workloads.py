@@ -95,6 +95,11 @@ def test_the_prices_of_memory_and_storage(cloud, monkeypatch):
         assert (kept.spent, cloud.do(billing.storing, kept.time)) == (Decimal(usd), [])
 
 
+def test_an_app_is_not_charged_for_staying_awake_while_the_server_is_down(cloud, monkeypatch):
+    (app := Simulation(cloud, monkeypatch, "app", 256)).wait(9 * HOUR)
+    assert (app.container, cloud.do(rows.get, app.id).awake_seconds) == (None, 600)
+
+
 def test_no_second_is_dropped_or_doubled_whenever_the_server_looks(cloud, monkeypatch):
     chance, service, awake = random.Random(15), Simulation(cloud, monkeypatch, "service", 300), 0
     for _ in range(120):

@@ -62,8 +62,9 @@ def _begin_run(db: Connection, row: Row) -> Launch:
 
 
 def _end_run(db: Connection, rules: Rules, row: Row, until: int) -> None:
-    """A task that outlives its time, while the server is down, is not charged for that."""
-    billing.bill_awake(db, row, min(until, rules.task_ends(row)) if row.kind == "task" else until)
+    """A task or an app that outlives its time, while the server is down, is not charged for that."""
+    due_to_end = {"task": rules.task_ends(row), "app": row.visited + rules.hosting.idle_seconds}
+    billing.bill_awake(db, row, min(until, due_to_end.get(row.kind, until)))
     keys.revoke_workloads(db, row.id, "task")
     rows.change(db, row.id, phase="leaving", billed_until=None, address=None, ready=False, waiting=False)
 
