@@ -5,6 +5,9 @@ import contextlib
 import functools
 import json
 import math
+import os
+import re
+import shutil
 import socket
 import ssl
 import threading
@@ -212,6 +215,69 @@ def test_attach_follows_a_task_answers_its_card_and_steers_it(cloud, user):
         True,
         b".git .gitignore calc.py names test_calc.py\n",
     )
+
+
+def test_a_task_outlasts_an_eviction_and_delivers_the_repositories_that_it_made(cloud, user):
+    user.put(os.fsdecode(b"caf\xe9"), "Its name is not UTF-8.")
+    making = "git init -q new && git init -q new/in && echo a >new/a && echo b >new/in/b && echo a >new/.gitignore"
+    cloud.open(model := Chat(sh(making), sh("sleep 600", timeout=600), "Made."))
+    task = cloud.create("Make it.")
+    cloud.wait(task, logged="sleep 600")
+    if isinstance(cloud.engine, Podman):
+        cloud.engine.podman("stop", task)
+    else:
+        cloud.engine.kubectl("-n", "talos-workloads", "delete", "pod", task, "--wait=false")
+    eventually(lambda: cloud.show(task)["state"] in ("done", "failed", "stopped"))
+    assert (cloud.show(task)["state"], "Go on with the task" in model.shown()) == ("done", True), cloud.log(task)
+    cloud.talos("patch", task, "--apply")
+    assert (user.get("new/in/b"), sorted(os.listdir(user.project / "new"))) == (b"b\n", [".gitignore", "in"])
+
+
+def test_words_from_someone_attached_do_not_get_a_task_past_its_check(cloud, user):
+    cloud.open(Chat(sh("touch x"), "Hello."))
+    task = cloud.create("Do it.", "--mode", "ask", "--check", "false")
+    screen = Screen(user, "attach", task)
+    screen.shows("touch x")
+    screen.answer("y")
+    cloud.wait(task, logged="Used ")
+    screen.send("Say hello.")
+    cloud.wait(task, logged="Used ", times=2)
+    screen.send("/detach")
+    eventually(lambda: cloud.show(task)["state"] in ("done", "failed", "stopped"))
+    assert (cloud.show(task)["state"], cloud.show(task)["has_patch"]) == ("failed", True), cloud.log(task)
+
+
+def test_a_stopped_task_pushes_nothing_and_none_overwrites_a_persons_commit(cloud, user, gitea):
+    gitea.publish(user, "shared", private=True)
+    cloud.open(Chat(sh("touch x"), "Made."))
+    cloud.talos("token", gitea.host, stdin=gitea.token.encode())
+    task = cloud.create("Make it.", "--repo", f"https://{gitea.host}/owner/shared", "--mode", "ask")
+    screen = Screen(user, "attach", task)
+    screen.answer("y")
+    screen.shows("Made.")
+    cloud.wait(task, logged="Made.")
+    cloud.talos("stop", task)
+    stopped = cloud.wait(task, "stopped")
+    assert (stopped["has_patch"], len(gitea.api("/repos/owner/shared/branches").json())) == (True, 1)
+    theirs = {"content": "eA==", "new_branch": f"talos/{task}"}
+    gitea.api("/repos/owner/shared/contents/theirs", theirs)
+    cloud.talos("start", task)
+    eventually(lambda: cloud.show(task)["state"] in ("done", "failed"))
+    assert gitea.api(f"/repos/owner/shared/contents/theirs?ref=talos/{task}").status_code == 200
+    assert ("someone else's commits" in cloud.show(task)["note"], cloud.show(task)["has_patch"]) == (True, True)
+
+
+def test_a_new_upload_may_put_a_file_for_a_folder_and_never_touches_the_data(cloud, user):
+    for name in ("part/a", "kept/b"):
+        user.put(name, "Old.")
+    cloud.open()
+    moving = "touch part/made; mv kept $DATA; ln -s $DATA/kept; echo Moved$?; exec sleep 9999"
+    cloud.wait(cloud.create("service", moving), logged="Moved0")
+    shutil.rmtree(user.project / "part")
+    user.put("part", "New.")
+    service = cloud.create("service", "echo Has$? $(cat part $DATA/kept/b) part.*/*; exec sleep 9999")
+    eventually(lambda: "Has0" in cloud.log(service) or "Restarting" in cloud.log(service))
+    assert re.search(r"Has0 New.Old. part.\w+/made", cloud.log(service)), cloud.log(service)
 
 
 def test_a_killed_service_returns_and_one_that_fails_waits_longer_each_time(cloud, engine):

@@ -1,10 +1,12 @@
 """What a task has changed. The task can write to its own repository's settings and hooks, so those are not used."""
 
+import contextlib
 import os
 import shutil
 import tempfile
 
-from talos_cloud._runner.disk import OWN, WORK, Memo, git
+from talos._base.errors import TalosError
+from talos_cloud._runner.disk import AUTHOR, OWN, WORK, Memo, git
 from talos_cloud._runner.server import Server
 
 _BASE = f"{OWN}/base.git"
@@ -34,15 +36,40 @@ class Changes:
             with open(path, "w") as file:
                 file.write("\n".join(text.split()))
         self._git("read-tree", self._base)
+        self._open_repositories()
         self._git("add", "-A")
         self._tree = self._git("write-tree").decode().strip()
 
     def _git(self, *words: str, server: Server | None = None) -> bytes:
         return git(*words, server=server, **self._variables)
 
+    def _open_repositories(self) -> None:
+        """Git leaves out the files of a new repository below, unless the index names something in that folder."""
+        nothing, seen = self._git("hash-object", "-w", "--stdin").decode().strip(), _submodules()
+        while True:
+            new = os.fsdecode(self._git("ls-files", "-z", "--others", "--exclude-standard")).split("\0")
+            if not (folders := {name for name in new if name.endswith("/")} - seen):
+                return
+            seen |= folders
+            for folder in folders:
+                self._git("update-index", "--add", "--replace", "--cacheinfo", f"100644,{nothing},{folder}.talos-none")
+
     def patch(self) -> bytes:
         return self._git("diff-tree", "-p", "--binary", self._base, self._tree)
 
     def push(self, server: Server, branch: str, message: str) -> None:
+        """It replaces what an earlier start has pushed, and nothing else."""
+        url, ref = f"{server.url}/runner/git", f"refs/heads/{branch}"
+        if there := self._git("ls-remote", url, ref, server=server).decode().partition("\t")[0]:
+            self._git("fetch", "-q", "--no-tags", url, ref, server=server)
+            if set(self._git("log", "--format=%ce", f"{self._base}..{there}").split()) - {AUTHOR["EMAIL"].encode()}:
+                raise TalosError(f"{branch} holds someone else's commits, so nothing was pushed. Take the patch.")
         commit = self._git("commit-tree", self._tree, "-p", self._base, "-m", message).decode().strip()
-        self._git("push", "-q", f"{server.url}/runner/git", f"+{commit}:refs/heads/{branch}", server=server)
+        self._git("push", "-q", f"--force-with-lease={ref}:{there}", url, f"{commit}:{ref}", server=server)
+
+
+def _submodules() -> set[str]:
+    with contextlib.suppress(TalosError):
+        listed = os.fsdecode(git("config", "-z", "--file", ".gitmodules", "--get-regexp", r"\.path$", GIT_DIR=_BASE))
+        return {one.partition("\n")[2] + "/" for one in listed.split("\0")}
+    return set()

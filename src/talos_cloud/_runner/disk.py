@@ -5,8 +5,8 @@ import io
 import os
 import shutil
 import subprocess
+import tempfile
 
-import msgspec
 from msgspec import Struct
 
 from talos._base import jsonl
@@ -18,6 +18,7 @@ from talos_cloud._core.orders import DISK, Orders
 from talos_cloud._runner.server import Server
 
 WORK, HOME, FILES, OWN = (f"{DISK}/{name}" for name in ("work", "home", "files", "talos"))
+AUTHOR = {"NAME": "Talos", "EMAIL": "talos@talos.invalid"}
 _MEMO = f"{OWN}/memo.json"
 
 
@@ -33,7 +34,7 @@ class Memo(Struct):
         for folder in (WORK, HOME, FILES, OWN):
             os.makedirs(folder, exist_ok=True)
         with contextlib.suppress(OSError, ValueError), open(_MEMO, "rb") as file:
-            return msgspec.json.decode(file.read(), type=cls)
+            return jsonl.Reader["Memo"](cls).read(file.read())
         return cls()
 
     def save(self) -> None:
@@ -43,7 +44,7 @@ class Memo(Struct):
 
 def git(*words: str, server: Server | None = None, **variables: str) -> bytes:
     """It obeys no settings of the workload's user. With `server`, it shows the runner's key."""
-    who = {f"GIT_{role}_{part}": value for role in ("AUTHOR", "COMMITTER") for part, value in _AUTHOR.items()}
+    who = {f"GIT_{role}_{part}": value for role in ("AUTHOR", "COMMITTER") for part, value in AUTHOR.items()}
     environment = {"PATH": "/usr/bin:/bin", "GIT_TERMINAL_PROMPT": "0", "GIT_CONFIG_GLOBAL": "/dev/null"} | who
     settings = {"safe.directory": "*"} | ({"http.extraHeader": f"Authorization: Bearer {server.key}"} if server else {})
     for number, (name, value) in enumerate(settings.items()):
@@ -53,9 +54,6 @@ def git(*words: str, server: Server | None = None, **variables: str) -> bytes:
     if done.returncode:
         raise TalosError(f"git {words[0]} failed: {shorten(done.stderr.decode(errors='replace'), 400)}")
     return done.stdout
-
-
-_AUTHOR = {"NAME": "Talos", "EMAIL": "talos@talos.invalid"}
 
 
 def clone(orders: Orders, server: Server) -> None:
@@ -73,7 +71,8 @@ def unpack(archive: bytes, earlier: list[str]) -> list[str]:
 
     for name in earlier:
         with contextlib.suppress(OSError):
-            os.unlink(f"{WORK}/{name}")
+            if inside(os.path.realpath(os.path.dirname(path := f"{WORK}/{name}")), WORK):
+                os.unlink(path)
     names = []
     try:
         with tarfile.open(fileobj=io.BytesIO(archive), mode="r:gz") as packed:
@@ -82,8 +81,7 @@ def unpack(archive: bytes, earlier: list[str]) -> list[str]:
                 if not (inside(folder, WORK) and (entry.isreg() or entry.issym())) or ".git" in entry.name.split("/"):
                     continue
                 os.makedirs(folder, exist_ok=True)
-                with contextlib.suppress(FileNotFoundError):
-                    os.unlink(path)
+                _make_way(path)
                 if entry.issym():
                     os.symlink(entry.linkname, path)
                 elif content := packed.extractfile(entry):
@@ -93,6 +91,17 @@ def unpack(archive: bytes, earlier: list[str]) -> list[str]:
     except (tarfile.TarError, EOFError, OSError) as error:
         raise TalosError(f"The upload cannot be unpacked ({shorten(str(error))}). Send it again.") from None
     return names
+
+
+def _make_way(path: str) -> None:
+    """A folder may hold what the workload made, so it is only moved aside."""
+    if os.path.islink(path) or not os.path.isdir(path):
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(path)
+    elif os.listdir(path):
+        os.rename(path, tempfile.mkdtemp(prefix=f"{os.path.basename(path)}.", dir=os.path.dirname(path)))
+    else:
+        os.rmdir(path)
 
 
 def empty(folder: str) -> None:

@@ -30,6 +30,7 @@ from talos_cloud._runner.server import Server
 
 _IDLE_SECONDS = 300  # For someone who is attached, and may be typing.
 _GO_ON = "You were interrupted by the server, and not by the user. Go on with the task."
+_FINISH = "The user has stopped writing. Finish the task."
 _WHERE = (
     "You work on a server, in a container without root, and nobody may be watching. "
     "Leave your changes in the working folder: they are delivered for you, so do not push.\n"
@@ -43,6 +44,7 @@ class Task:
         self._cards: set[str] = set()
         self._report: Reported | None = None
         self._answer, self._begun, self._killed = "", False, 0
+        self._check: str | None = None  # The newest run's. One that someone attached began has none.
 
     async def run(self, memo: Memo) -> int:
         self._prepare()
@@ -58,8 +60,18 @@ class Task:
             await asyncio.wait_for(link.send(c.Stop()), 5)
         await asyncio.wait([link.ended], timeout=5)
         processes.signal_all(signal.SIGKILL)
+        if self._stop.is_set() and await self._is_still_wanted():
+            return 128 + signal.SIGTERM
         await self._server.call("/outcome", await self._outcome(memo))
         return 0
+
+    async def _is_still_wanted(self) -> bool:
+        """SIGTERM also comes from a node that is drained, or a machine that shuts down. Then it is started again."""
+        try:
+            await self._server.call("/orders")
+        except TalosError:
+            return False
+        return True
 
     @property
     def _glance(self) -> Glance:
@@ -95,10 +107,11 @@ class Task:
             if self._glance.busy:
                 idle_since = time.monotonic()
             elif self._report and self._report.status == "error" and self._server.was_away:
-                spent = float(await self._server.call("/spent"))
-                await self._prompt(_GO_ON, spent)
+                await self._prompt(_GO_ON, float(await self._server.call("/spent")))
             elif self._glance.viewers <= 1 or time.monotonic() - idle_since > _IDLE_SECONDS:
-                return
+                if not (self._report and self._report.status == "done" and self._check != self._orders.wanted.check):
+                    return
+                await self._prompt(_FINISH, float(await self._server.call("/spent")))
             await asyncio.sleep(0.1)
 
     async def _prompt(self, text: str, spent: float) -> None:
@@ -109,7 +122,7 @@ class Task:
     def _see(self, news: News) -> None:
         match news:
             case e.RunStarted():
-                self._begun, self._report = True, None
+                self._begun, self._report, self._check = True, None, news.check
             case e.CardRaised():
                 self._cards.add(news.card)
             case e.CardAnswered():
@@ -146,16 +159,22 @@ class Task:
             if len(patch := await in_thread(changes.patch)) > MOST_PATCH_BYTES:
                 raise TalosError(f"Its changes are over {size(MOST_PATCH_BYTES)}, so they were not delivered.")
             outcome.patch = patch
-            while patch and orders.branch and outcome.status == "done" and not outcome.pushed_onto:
-                await self._server.call("/spent")
-                self._server.was_away = False
-                try:
-                    await in_thread(lambda: changes.push(self._server, orders.branch, orders.wanted.name))
-                    outcome.pushed_onto = memo.base_branch or orders.wanted.ref
-                except TalosError:
-                    await self._server.call("/spent")
-                    if not self._server.was_away:
-                        raise
+            if patch and orders.branch and outcome.status == "done" and not self._stop.is_set():
+                await self._push(changes)
+                outcome.pushed_onto = memo.base_branch or orders.wanted.ref
         except TalosError as error:
             outcome.status, outcome.error = "error", str(error)
         return outcome
+
+    async def _push(self, changes: Changes) -> None:
+        """Tried again if it failed because the server was away. Any call waits for that to come back."""
+        branch, title = self._orders.branch, self._orders.wanted.name
+        while True:
+            await self._server.call("/spent")
+            self._server.was_away = False
+            try:
+                return await in_thread(lambda: changes.push(self._server, branch, title))
+            except TalosError:
+                await self._server.call("/spent")
+                if not self._server.was_away:
+                    raise
