@@ -196,7 +196,7 @@ def test_attach_follows_a_task_answers_its_card_and_steers_it(cloud, user):
     user.put(".gitignore", "build/\n")
     for name in ("build/out", ".env"):
         user.put(name, "x")
-    cloud.open(model := Chat(sh("ls -A | xargs echo >names"), READ, FIX, "Mended."))
+    cloud.open(model := Chat(sh("touch names; ls -A | xargs echo >names"), READ, FIX, "Mended."))
     task = cloud.create("Mend it.", "--mode", "ask")
     cloud.wait(task, "waiting", logged="It waits for your answer")
     screen = Screen(user, "attach", task)
@@ -245,6 +245,7 @@ def test_words_from_someone_attached_do_not_get_a_task_past_its_check(cloud, use
     screen.send("/detach")
     eventually(lambda: cloud.show(task)["state"] in ("done", "failed", "stopped"))
     assert (cloud.show(task)["state"], cloud.show(task)["has_patch"]) == ("failed", True), cloud.log(task)
+    assert cloud.show(task)["note"] == "The check `false` still fails after 3 more tries."
 
 
 def test_a_stopped_task_pushes_nothing_and_none_overwrites_a_persons_commit(cloud, user, gitea):
@@ -259,7 +260,11 @@ def test_a_stopped_task_pushes_nothing_and_none_overwrites_a_persons_commit(clou
     cloud.talos("stop", task)
     stopped = cloud.wait(task, "stopped")
     assert (stopped["has_patch"], len(gitea.api("/repos/owner/shared/branches").json())) == (True, 1)
-    theirs = {"content": "eA==", "new_branch": f"talos/{task}"}
+    for _ in range(2):  # The second replaces the first one's commit.
+        cloud.talos("start", task)
+        cloud.wait(task, "done")
+    assert len(gitea.api(f"/repos/owner/shared/commits?sha=talos/{task}").json()) == 2
+    theirs = {"content": "eA==", "branch": f"talos/{task}"}
     gitea.api("/repos/owner/shared/contents/theirs", theirs)
     cloud.talos("start", task)
     eventually(lambda: cloud.show(task)["state"] in ("done", "failed"))

@@ -6,6 +6,8 @@ import os
 import signal
 import time
 
+from msgspec.structs import replace
+
 from talos._base.errors import TalosError
 from talos._base.streams import Pair
 from talos._base.threads import in_thread
@@ -131,7 +133,7 @@ class Task:
                 self._answer = news.answer
                 self._cards.clear()
             case Reported():
-                self._report = news
+                self._report = replace(news, error=news.error and news.error.removesuffix(" Go on with --continue."))
         if self._link.glance:  # Otherwise an earlier start has logged it.
             self._log(news)
 
