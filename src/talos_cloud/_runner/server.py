@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import http.client
+import socket
 from urllib.parse import urlsplit
 
 import msgspec
@@ -40,12 +41,22 @@ class Server:
     async def is_walled_off(self, canary_port: int) -> bool:
         """The server listens on a port that the network's rules close. Those rules may take a moment to arrive."""
         for _ in range(10):
-            try:
-                _, writer = await asyncio.wait_for(
-                    asyncio.open_connection(urlsplit(self.url).hostname, canary_port), 0.5
-                )
-            except (OSError, TimeoutError):
-                return True
-            writer.close()
+            self.was_away = False
+            if not await self._reaches(canary_port):
+                await self.call("/spent")  # A server that is away proves nothing.
+                if not self.was_away:
+                    return True
             await asyncio.sleep(0.5)
         return False
+
+    async def _reaches(self, port: int) -> bool:
+        """Also true if it cannot be tried."""
+        try:
+            address = await in_thread(lambda: socket.gethostbyname(urlsplit(self.url).hostname or ""))
+        except OSError:
+            return True
+        try:
+            (await asyncio.wait_for(asyncio.open_connection(address, port), 0.5))[1].close()
+        except (OSError, TimeoutError):
+            return False
+        return True
