@@ -23,7 +23,7 @@ SECOND_WORDS = {
     "plugins": "install list show update remove on off",
     "wallet": "create import phrase address balance send addresses policy pause resume chains ledger --json",
     "login": "--gateway --no-browser",
-    "credit": "top-up --json",
+    "credit": "top-up pay stake unstake stakes link burn --now --json",
     "cloud": "service app list show logs patch stop start delete secret token --repo --wait",
     "team": "install share unshare --json",
     "import": "--all --from --only --json",

@@ -27,7 +27,7 @@ SUBCOMMANDS = {
     "wallet": "Make the wallet, set its limits, or see its ledger",
     "login": "Sign in to a talos-cloud server",
     "logout": "Sign out of it",
-    "credit": "Show your credit there, or top it up",
+    "credit": "Show your credit there, top it up, or pay and stake its token",
     "cloud": "Run a task, a service or an app there",
     "team": "Install or share your team's skills and plugins",
     "import": "Copy your set-up from Claude Code, Codex or Cursor",

@@ -3,6 +3,8 @@
 import re
 from typing import NamedTuple
 
+from eth_hash.auto import keccak
+
 from talos._wallet.rpc import NodeRefusal, call
 from talos._wallet.seam import Chain, ChainError
 
@@ -13,11 +15,19 @@ class Block(NamedTuple):
     number: int
     time: int
     base_fee: int | None  # None before EIP-1559.
+    hash: str
 
 
 def word(value: int | str) -> str:
     """A number, or hexadecimal text, as one argument of a contract's function."""
     return f"{int(value, 16) if isinstance(value, str) else value:064x}"
+
+
+def with_checksum(address: str) -> str:
+    """EIP-55. eth_utils has it too, but is slow to load."""
+    digits = address[2:].lower()
+    marks = keccak(digits.encode()).hex()
+    return "0x" + "".join(digit.upper() if mark > "7" else digit for digit, mark in zip(digits, marks, strict=False))
 
 
 class Node:
@@ -39,14 +49,13 @@ class Node:
     def garbled(self) -> ChainError:
         return ChainError(
             f"The node of {self.chain.name} gave an answer that makes no sense. "
-            f'Try again, or set rpc under [chains."{self.chain.id}"] in config.toml.'
+            f"Try again, or set {self.chain.rpc_setting}."
         )
 
     def require_chain(self) -> None:
         if (found := self.number("eth_chainId")) != self.chain_id:
             raise ChainError(
-                f"The node of {self.chain.name} serves another chain, eip155:{found}. "
-                f'Correct rpc under [chains."{self.chain.id}"] in config.toml.'
+                f"The node of {self.chain.name} serves another chain, eip155:{found}. Correct {self.chain.rpc_setting}."
             )
 
     def read(self, contract: str, data: str, block: str = "latest") -> int:
@@ -64,7 +73,7 @@ class Node:
             raise self.garbled()
         fee = found.get("baseFeePerGas")
         number, time = self.quantity(found.get("number")), self.quantity(found.get("timestamp"))
-        return Block(number, time, None if fee is None else self.quantity(fee))
+        return Block(number, time, None if fee is None else self.quantity(fee), str(found.get("hash")))
 
     def settled_block(self) -> Block:
         """One that the chain will not take back."""

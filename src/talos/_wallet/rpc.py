@@ -30,9 +30,9 @@ class _Stay(urllib.request.HTTPRedirectHandler):
 
 def call(chain: Chain, seconds: float, method: str, *params: object) -> Any:
     """No message names the node's address, which often holds a key."""
-    way_out = f'Try again, or set rpc under [chains."{chain.id}"] in config.toml.'
+    way_out = f"Try again, or set {chain.rpc_setting}."
     if not chain.rpc:
-        raise ChainError(f'{chain.name} has no node. Set rpc under [chains."{chain.id}"] in config.toml.')
+        raise ChainError(f"{chain.name} has no node. Set {chain.rpc_setting}.")
     body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}).encode()
     headers = {"Content-Type": "application/json", "User-Agent": f"talos/{__version__}"}
     here = re.fullmatch(r"localhost|::1|127(\.[0-9]+){3}", urlsplit(chain.rpc).hostname or "")

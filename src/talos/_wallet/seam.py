@@ -38,6 +38,11 @@ class Chain(NamedTuple):
     testnet: bool = False
     aliases: tuple[str, ...] = ()  # Such as `base`. x402 v1 names networks so.
     note: str = ""  # Why it has no payable token.
+    set_in: str = ""  # Where its settings are, if not in config.toml.
+
+    @property
+    def rpc_setting(self) -> str:
+        return "rpc under " + (self.set_in or f'[chains."{self.id}"] in config.toml')
 
     @property
     def family(self) -> Family:

@@ -1,6 +1,7 @@
 """A plain transfer to an address."""
 
 import time
+from collections.abc import Callable
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -70,22 +71,26 @@ def plan_send(wallet: Wallet, network: str, token: str, to: str, amount: str) ->
     return Send(chain, transfer, fee, words, doubt(earlier) if earlier else "", draft)
 
 
-def send(wallet: Wallet, plan: Send, keys: Keys) -> Row:
-    """For a person who has confirmed it. No cap applies."""
-    row, signed = sign_once(wallet, replace(plan.draft, by="person"), None, "", lambda: sign(plan, keys))
-    row = broadcast(wallet, plan, row, signed)
+def by_a_person(wallet: Wallet, chain: Chain, draft: Row, signer: Callable[[], Signed]) -> Row:
+    """They have confirmed it. No cap applies."""
+    row, signed = sign_once(wallet, replace(draft, by="person"), None, "", signer)
+    row = broadcast(wallet, chain, row, signed)
     return wallet.ledger.update(row, delivered=row.state == "paid")
+
+
+def send(wallet: Wallet, plan: Send, keys: Keys) -> Row:
+    return by_a_person(wallet, plan.chain, plan.draft, lambda: sign(plan, keys))
 
 
 def sign(plan: Send, keys: Keys) -> Signed:
     return rail_of(plan.chain).sign(keys, plan.transfer, plan.fee)
 
 
-def broadcast(wallet: Wallet, plan: Send, row: Row, signed: Signed) -> Row:
+def broadcast(wallet: Wallet, chain: Chain, row: Row, signed: Signed) -> Row:
     """Hands it to the node once, and waits a while for the chain."""
-    row = wallet.ledger.update(row, "unknown", link=plan.chain.link(row.transaction))
+    row = wallet.ledger.update(row, "unknown", link=chain.link(row.transaction))
     try:
-        rail_of(plan.chain).broadcast(signed)
+        rail_of(chain).broadcast(signed)
     except ChainError as error:
         raise NotBroadcast(error, row) from None
     deadline = time.monotonic() + WAIT_SECONDS

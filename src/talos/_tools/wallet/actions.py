@@ -60,7 +60,7 @@ async def _send(payer: Payer, given: Arguments) -> Result:
     plan = await payer.or_refuse(lambda: sending.plan_send(wallet, given.network, given.token, given.to, amount))
     row, signed = await payer.sign(plan.draft, None, plan.words, lambda keys: sending.sign(plan, keys))
     try:
-        row = await in_thread(lambda: sending.broadcast(wallet, plan, row, signed))
+        row = await in_thread(lambda: sending.broadcast(wallet, plan.chain, row, signed))
     except TalosError as error:
         raise ToolError(f"{error} Do not send it again unless the user says so.") from None
     payer.tell(row)
