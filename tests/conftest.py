@@ -13,7 +13,8 @@ def pytest_addoption(parser):
 
 
 def pytest_collection_modifyitems(config, items):
-    wanted = {"peer": config.getoption("--peers"), "containers": "containers" in config.getoption("markexpr")}
+    peers, marks = config.getoption("--peers"), config.getoption("markexpr")
+    wanted = {"peer": peers, "token": peers or "token" in marks, "containers": "containers" in marks}
     left_out = [item for item in items if any(item.get_closest_marker(name) for name in wanted if not wanted[name])]
     config.hook.pytest_deselected(items=left_out)
     items[:] = [item for item in items if item not in left_out]

@@ -16,7 +16,7 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 from playwright.sync_api import expect
 from support import media
 from support.chat import Chat
-from support.cloud import HELLO, ONE_REPLY, Browser, Emulator, Person, free_port
+from support.cloud import HELLO, ONE_REPLY, Browser, Emulator, Person, free_port, without_a_chain
 from support.cluster import Cluster
 from support.server import Server
 
@@ -24,6 +24,7 @@ from talos._extend.sources.address import parse, remote_only
 from talos_cloud._accounts import keys, teams
 from talos_cloud._core.config import Config
 from talos_cloud._server.parts import Parts
+from talos_cloud._token import links
 from talos_cloud._web.cloud import Cloud
 
 browser, page = test_window.browser, test_window.page
@@ -245,6 +246,7 @@ def test_every_route_with_another_accounts_key(cloud, user):
     cloud.env |= {"MEDIA_KEY": media.KEY, "STRIPE_API_KEY": "sk_test_made_up", "STRIPE_WEBHOOK_SECRET": "made-up"}
     where = f'base_url = "{user.keep(media.Studio()).url}/v1"\napi_key_env = "MEDIA_KEY"\nprice = 0.01'
     tables = "".join(f"[{medium}.own]\n{where}\n" for medium in ("image", "speech", "video"))
+    tables += without_a_chain()
     stripe = user.keep(Server(lambda http: http.answer(400, {"error": {"message": "No."}})))
     cluster = Cluster(cloud, f'{tables}[stripe]\napi_url = "{stripe.url}"\n[limits]\nstrangers_a_minute = 999')
     owner, member = team_of(cloud, "member@example.com")
@@ -252,6 +254,7 @@ def test_every_route_with_another_accounts_key(cloud, user):
     service = {"kind": "service", "name": "bot", "command": "true"}
     cluster.runner(workload := owner.post("/v1/workloads", service).json()["id"])
     owner.chat()
+    cloud.do(links.link, address := "0x" + "ab" * 20, owner.id, "1", "")
     cloud.do(teams.share, owner.id, teams.Share("secret-skill", "skill", "a/b"))
     video, (key, *_) = (
         owner.post("/v1/videos", {"prompt": "x"}).json()["id"],
@@ -278,12 +281,16 @@ def test_every_route_with_another_accounts_key(cloud, user):
         **{f"GET /v1/workloads/{workload}{part}": 404 for part in ("", "/logs", "/patch", "/session")},
         **{f"POST /v1/workloads/{workload}/{part}": 404 for part in ("start", "stop", "delete")},
         "GET /v1/secrets": 200, "POST /v1/secrets/OWNERS/remove": 404, "POST /v1/secrets/OWNERS": (200, {"value": "y"}),
+        "GET /v1/token": 200, "GET /token": 503, "GET /v1/token/links": 200,
+        "POST /v1/token/challenges": (200, {"address": address}),
+        "POST /v1/token/links": (400, {"address": address, "nonce": f"{2**33}-{0:064}", "signature": f"0x{1:0130}"}),
     }  # fmt: skip
 
     def state():
         mine = f"IN ('{owner.id}', '{member.id}')"
         columns = {"accounts": "id", "keys": "account", "entries": "payer", "holds": "payer", "shares": "team"}
-        queries = [f"SELECT * FROM {name} WHERE {by} {mine}" for name, by in (columns | {"secrets": "account"}).items()]
+        columns |= {"secrets": "account", "token_links": "account"}
+        queries = [f"SELECT * FROM {name} WHERE {by} {mine}" for name, by in columns.items()]
         queries.append(f"SELECT wish, version FROM workloads WHERE account {mine}")
         return [sorted(map(repr, cloud.sql(query))) for query in queries]
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 import sqlalchemy as sa
-from support.cloud import Emulator, Person, free_port, stripe_signature
+from support.cloud import Emulator, Person, free_port, stripe_signature, without_a_chain
 from support.cluster import Cluster
 
 from talos._base.errors import UsageError
@@ -101,6 +101,17 @@ def restore(cloud, sample):
     cloud.env["DATABASE_URL"] = f"sqlite:///{cloud.data}/old.db"
     with contextlib.closing(sqlite3.connect(cloud.data / "old.db")) as old:
         old.executescript(Path(__file__).with_name("formats").joinpath(sample).read_text())
+
+
+@pytest.mark.parametrize("database_url", [""])
+def test_a_database_of_revision_3_opens_whole(cloud):
+    restore(cloud, "cloud-3.sql")
+    cloud.start(without_a_chain())
+    owner = Person(cloud, "", "talos_sample")
+    assert [one["kind"] for one in owner.charges[:2]] == ["reward", "token"]
+    assert len(owner.get("/v1/token/links").json()["addresses"]) == 1
+    assert all(words in owner.get("/token").text for words in ("Staked by", "Creator fees", "For $200.00"))
+    assert cloud.command("audit", "--json")["balanced"]
 
 
 @pytest.mark.parametrize("database_url", [""])

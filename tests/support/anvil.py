@@ -43,20 +43,20 @@ def _token_code():
 class Anvil:
     failures = ()  # For `User.keep`.
 
-    def __init__(self, *flags):
+    def __init__(self, *flags, chain=BASE):
         program = shutil.which("anvil") or pytest.skip("anvil is not installed")
         self._home = tempfile.TemporaryDirectory()
         log = Path(self._home.name, "log")
         with log.open("wb") as out:
             self._process = subprocess.Popen(
-                [program, "--host", "127.0.0.1", "--port", "0", "--chain-id", "8453", "--accounts", "1", *flags],
+                [program, "--host", "127.0.0.1", "--port", "0", "--chain-id", chain.id[7:], "--accounts", "1", *flags],
                 env={"PATH": os.environ["PATH"], "HOME": self._home.name},
                 stdin=subprocess.DEVNULL, stdout=out, start_new_session=True,
             )  # fmt: skip
         try:
             self.url = "http://" + eventually(lambda: re.search(r"Listening on (\S+)\n", log.read_text()), 60)[1]
-            self.chain = BASE._replace(rpc=self.url)
-            self.settings = only({BASE.id: self.url})
+            self.chain = chain._replace(rpc=self.url)
+            self.settings = only({chain.id: self.url})
             self.call("anvil_setCode", USDC.address, _token_code())
         except BaseException:
             self.close()

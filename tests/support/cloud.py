@@ -28,6 +28,13 @@ def free_port():
         return listener.getsockname()[1]
 
 
+def without_a_chain(more=""):
+    """Settings for a token whose node is down."""
+    names = enumerate(("address", "till", "staking", "pool", "dollar"), 1)
+    made_up = "".join(f'{name} = "0x{str(digit) * 40}"\n' for digit, name in names)
+    return f'[token]\n{made_up}first_block = 0\nrpc = "http://127.0.0.1:{free_port()}"\n{more}'
+
+
 class Postgres:
     """It listens on a socket in its own folder, and nowhere else."""
 

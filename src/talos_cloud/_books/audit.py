@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 
 from talos_cloud._books.ledger import BOOKS, credit_book
 from talos_cloud._core.money import awake_price, storage_price, usd
-from talos_cloud._core.tables import accounts, entries, holds, postings, top_ups, workloads
+from talos_cloud._core.tables import accounts, entries, holds, postings, token_dues, top_ups, workloads
 
 _CREDIT = credit_book("")
 
@@ -27,6 +27,7 @@ def audit(db: Connection) -> Audit:
     books |= {book: sums[book] for book in sorted(sums) if not book.startswith(_CREDIT)}
     held = _totals(db, holds.c.payer, holds.c.amount)
     problems = [*_in_entries(db), *_in_accounts(db, sums, held), *_in_top_ups(db, sums), *_in_workloads(db)]
+    problems += _in_token(db, sums)
     if total := sum(sums.values()):
         problems.insert(0, f"All books together come to {usd(total)}, and not to nothing.")
     return Audit(db.scalar(sa.select(sa.func.count()).select_from(entries)) or 0, books, sum(held.values()), problems)
@@ -51,14 +52,15 @@ def _in_entries(db: Connection) -> Iterator[str]:
 
 
 def _in_accounts(db: Connection, sums: dict[str, int], held: dict[str, int]) -> Iterator[str]:
-    reversals = _totals(db, entries.c.payer, entries.c.amount, entries.c.kind == "reversal", entries.c.amount < 0)
+    taken_back = entries.c.kind.in_(("reversal", "token-reversal"))
+    reversals = _totals(db, entries.c.payer, entries.c.amount, taken_back, entries.c.amount < 0)
     for row in db.execute(sa.select(accounts.c.id, accounts.c.email, accounts.c.balance, accounts.c.held)):
         if row.balance != (due := sums.get(credit_book(row.id), 0)):
             yield f"{row.email} shows a balance of {usd(row.balance)}, but its postings come to {usd(due)}."
         if row.held != held.get(row.id, 0):
             yield f"{row.email} shows {usd(row.held)} as held, but its holds come to {usd(held.get(row.id, 0))}."
         if due < reversals.get(row.id, 0):
-            yield f"{row.email} is overdrawn by {usd(-due)}, which no refund or dispute explains."
+            yield f"{row.email} is overdrawn by {usd(-due)}, which no reversal explains."
 
 
 def _in_top_ups(db: Connection, sums: dict[str, int]) -> Iterator[str]:
@@ -76,3 +78,10 @@ def _in_workloads(db: Connection) -> Iterator[str]:
     for name, awake, mb_seconds, over in db.execute(sa.select(*counted)):
         if (seconds.get(name, 0), earned.get(name, 0)) != (awake, awake_price(mb_seconds) + storage_price(over)):
             yield f"The charges of {name} do not match its {awake:,} seconds awake and its storage."
+
+
+def _in_token(db: Connection, sums: dict[str, int]) -> Iterator[str]:
+    worth = _totals(db, token_dues.c.kind, token_dues.c.amount, token_dues.c.credited)
+    for kind, book, name in (("token", "token", "Payments in the token"), ("reward", "rewards", "Rewards")):
+        if (due := worth.get(kind, 0)) != -sums.get(book, 0):
+            yield f"{name} are worth {usd(due)}, but {usd(-sums.get(book, 0))} was credited for them."

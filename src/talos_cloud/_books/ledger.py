@@ -12,15 +12,17 @@ from talos_cloud._core.database import Row
 from talos_cloud._core.tables import accounts, entries, postings
 
 Kind = Literal[
-    "grant", "top-up", "reversal", "plan", "included", "model", "search", "image", "speech", "video", "awake", "storage"
-]
-Book = Literal["grants", "stripe", "plans", "providers", "margin", "hosting", "losses"]
+    "grant", "top-up", "reversal", "plan", "included", "model", "search", "image", "speech", "video", "awake",
+    "storage", "token", "token-reversal", "reward",
+]  # fmt: skip
+Book = Literal["grants", "stripe", "plans", "providers", "margin", "hosting", "losses", "token", "rewards"]
 HOSTING: tuple[Kind, ...] = ("awake", "storage")
 USES: tuple[Kind, ...] = ("model", "search", "image", "speech", "video")
 # The operator's books that each kind may touch. None of them pays credit out.
 BOOKS: dict[Kind, tuple[Book, ...]] = {
     "grant": ("grants",), "top-up": ("stripe",), "reversal": ("stripe",), "plan": ("plans",), "included": ("plans",),
     **dict.fromkeys(USES, ("providers", "margin", "losses")), **dict.fromkeys(HOSTING, ("hosting", "losses")),
+    "token": ("token",), "token-reversal": ("token",), "reward": ("rewards",),
 }  # fmt: skip
 
 _LOCKED = sa.select(accounts).where(accounts.c.id == sa.bindparam("id")).with_for_update(key_share=True)

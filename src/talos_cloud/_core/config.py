@@ -16,6 +16,7 @@ from talos._home.settings import Checked, Dollars, Gateway, Seconds
 Plan = Literal["free", "pro", "team"]
 Medium = Literal["image", "speech", "video"]
 Count = Annotated[int, Meta(gt=0, le=10**9)]
+Share = Annotated[float, Meta(ge=0, le=1)]
 
 
 class PoolModel(Gateway, frozen=True):
@@ -124,6 +125,54 @@ class Hosting(Struct, frozen=True):
         return self.inner_port + 1
 
 
+class PriceBounds(Struct, frozen=True):
+    window_seconds: Annotated[int, Meta(ge=60, le=604_800)] = 1800
+    stale_seconds: Count = 21_600
+    deviation: Share = 0.05
+    least_depth: Dollars = 10_000
+
+
+class FeeBuyer(Struct, frozen=True):
+    key_env: str
+    dry_run: bool = False
+
+
+class MarginBuyer(Struct, frozen=True):
+    key_env: str
+    to: str
+    share: Annotated[float, Meta(gt=0, le=1)] = 0.5
+    dry_run: bool = False
+
+
+class BuyBack(Struct, frozen=True):
+    router: str
+    slippage: Annotated[float, Meta(ge=0, le=0.5)] = 0.01
+    least: Annotated[float, Meta(ge=0.000001, le=10**9)] = 10
+    most: Annotated[float, Meta(ge=0.000001, le=10**9)] = 1000
+    every_seconds: Count = 3600
+    margin: MarginBuyer | None = None
+    fees: FeeBuyer | None = None
+
+
+class Token(Struct, frozen=True):
+    address: str
+    till: str
+    staking: str
+    pool: str
+    dollar: str
+    first_block: Annotated[int, Meta(ge=0, lt=2**62)]
+    chain: str = "eip155:99901"
+    rpc: str | None = None
+    rpc_env: str | None = None
+    explorer: str | None = None
+    confirmations: Count | None = None  # With none, a block counts once the node calls it final.
+    log_blocks: Count = 10_000
+    poll_seconds: Annotated[float, Meta(gt=0, le=3600)] = 15
+    yearly_reward: Annotated[float, Meta(ge=0, le=1)] = 0.2
+    price: PriceBounds = PriceBounds()
+    buy_back: BuyBack | None = None
+
+
 class Values(Struct, frozen=True):
     margin: Annotated[float, Meta(ge=0, le=10)] = 0
     public_url: str | None = None
@@ -143,6 +192,7 @@ class Values(Struct, frozen=True):
     oidc: OpenId | None = None
     stripe: Stripe | None = None
     cloud: Hosting | None = None
+    token: Token | None = None
 
 
 class Config(Checked):

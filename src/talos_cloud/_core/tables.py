@@ -232,3 +232,73 @@ secrets = Table(
     Column("name", Text, primary_key=True),
     Column("sealed", LargeBinary, nullable=False),
 )
+
+# Amounts of a token are text, since they outgrow 64 bits. Addresses are in lower case, and times are the chain's.
+token_links = Table(
+    "token_links",
+    metadata,
+    Column("address", Text, primary_key=True),
+    Column("account", Text, ForeignKey("accounts.id"), nullable=False, index=True),
+    Column("nonce", Text, nullable=False),  # Of the challenge that made it.
+)
+
+token_marks = Table(
+    "token_marks",  # The last blocks up to which events have been read.
+    metadata,
+    Column("block", BigInteger, primary_key=True, autoincrement=False),
+    Column("hash", Text, nullable=False),
+    Column("time", BigInteger, nullable=False),
+)
+
+token_events = Table(
+    "token_events",
+    metadata,
+    Column("block", BigInteger, primary_key=True),
+    Column("position", BigInteger, primary_key=True),
+    Column("transaction", Text, nullable=False),
+    Column("time", BigInteger, nullable=False),
+    Column("contract", Text, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("address", Text, nullable=False),
+    Column("units", Text, nullable=False),
+    Column("serial", BigInteger),
+    Column("stake", BigInteger),
+    Column("until", BigInteger),  # When a stake stops earning.
+    Index("ix_token_events_kind", "kind", "block", "position"),
+    Index("ix_token_events_serial", "contract", "serial"),
+)
+
+token_dues = Table(
+    "token_dues",  # Payments and rewards, from the chain to the ledger.
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("kind", Text, nullable=False),
+    Column("label", Text, nullable=False),
+    Column("address", Text, nullable=False, index=True),
+    Column("units", Text, nullable=False),
+    Column("moment", BigInteger, nullable=False),  # Whose price counts.
+    Column("block", BigInteger),  # A payment's.
+    Column("late", Boolean, nullable=False, default=False),  # That moment had no sound price.
+    Column("amount", BigInteger),  # None until it has a price.
+    Column("account", Text, ForeignKey("accounts.id")),
+    Column("stands", Boolean, nullable=False, default=True),  # False while a reorganisation has undone it.
+    Column("credited", Boolean, nullable=False, default=False),
+    _count("reversals"),
+    Index("ix_token_dues_open", "stands", "credited"),
+)
+
+buy_backs = Table(
+    "buy_backs",
+    metadata,
+    Column("transaction", Text, primary_key=True),
+    Column("job", Text, nullable=False),
+    Column("state", Text, nullable=False, index=True),  # unknown, done or lapsed.
+    Column("raw", Text, nullable=False),  # As signed.
+    Column("proof", Text, nullable=False),  # JSON.
+    Column("recipient", Text, nullable=False),
+    Column("time", BigInteger, nullable=False),
+    Column("amount", BigInteger, nullable=False),  # Dollars.
+    Column("units", Text, nullable=False, default="0"),
+    Column("share", Text, nullable=False),  # Of the margin, when it was made.
+    Column("block", BigInteger),  # The one that decided it.
+)

@@ -1,10 +1,12 @@
 """All of the server's routes, and the work that it does in between."""
 
+import functools
 from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
 from aiohttp import web
 
+from talos._base.threads import in_thread
 from talos_cloud._accounts import keys, plans
 from talos_cloud._api import credit, health, oauth, team
 from talos_cloud._core.refusal import Refused
@@ -71,6 +73,18 @@ class Parts:
             self.jobs.append(
                 Job("storage", min(60, self.host.hosting.billing_seconds), self.host.reconciler.bill_storage)
             )
+        if values.token:
+            self._add_token(values.token.poll_seconds)
+
+    def _add_token(self, seconds: float) -> None:
+        from talos_cloud._api import token
+        from talos_cloud._site import supply
+        from talos_cloud._token.upkeep import Upkeep
+
+        upkeep = Upkeep(self._cloud.config, self._cloud.database)
+        self.routes += [*token.routes(upkeep.market), *supply.routes(upkeep.market)]
+        for name in upkeep.rounds:
+            self.jobs.append(Job(name, seconds, functools.partial(in_thread, functools.partial(upkeep.run, name))))
 
     def application(self, inner: bool = False) -> web.Application:
         app, routes = web.Application(), self.inner_routes if inner else self.routes

@@ -52,6 +52,7 @@ async def _usage(visit: Visit) -> web.Response:
         visit, "usage", **facts, offers=offers, asked=asked, paid="paid" in visit.request.query,
         pays=visit.caller.payer == visit.caller.account, has_models=values.plans.has_models(visit.caller.plan),
         top_up=values.stripe and (millionths(values.stripe.least), millionths(values.stripe.most)),
+        has_token=bool(values.token),
     )  # fmt: skip
 
 

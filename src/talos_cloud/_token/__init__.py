@@ -1,0 +1,1 @@
+"""The TALOS token: its events, its price, credit for payments and stakes, and buying it back."""
