@@ -1,10 +1,12 @@
 """The server's side of the token, when things go wrong."""
 
 import contextlib
+import itertools
 import json
 import re
 import signal
 import threading
+import time
 
 import httpx
 import pytest
@@ -16,6 +18,9 @@ from support.chat import Chat
 from support.cloud import without_a_chain
 from support.contracts import ALL, DAY, DEAD, DEAR, HOUR, ISSUER, ONE, RESERVE, TRADER, USD, Market, Relay, link
 from support.user import eventually
+
+from talos_cloud._books import ledger
+from talos_cloud._token.margin import Margin
 
 browser, page = test_window.browser, test_window.page
 token = pytest.mark.token
@@ -145,7 +150,13 @@ def test_events_that_a_node_left_out_are_read_again(cloud, user, market):
     market.till.pay(1000 * ONE, by=payer)
     market.mine()
     market.seen_by(cloud)
-    node.fault = lambda method, _: method == "eth_getLogs" and {"result": []}
+
+    def leaves_out(method, params):
+        if method == "eth_call" and params[0]["data"] == market.till.data("serial"):
+            return {"error": {"message": "missing trie node"}}
+        return method == "eth_getLogs" and {"result": []}
+
+    node.fault = leaves_out
     market.till.pay(2000 * ONE, by=payer)
     market.mine()
     market.seen_by(cloud)
@@ -156,6 +167,55 @@ def test_events_that_a_node_left_out_are_read_again(cloud, user, market):
     node.fault = lambda *_: None
     market.seen_by(cloud)
     assert ([round(float(one["usd"])) for one in person.charges[:3]], round(person.credit)) == ([80, 40, 20], 140)
+
+
+@token
+@sqlite
+def test_an_event_left_out_is_noticed_without_a_later_one(cloud, user, market):
+    node = user.keep(Relay(market))
+    node.fault = lambda method, _: method == "eth_getLogs" and {"result": []}
+    cloud.start(market.cloud_settings(rpc=node.url))
+    person, payer = paying(cloud, market)
+    market.till.pay(1000 * ONE, by=payer)
+    market.mine()
+    assert said(cloud, "events are missing")
+    node.fault = lambda *_: None
+    market.seen_by(cloud)
+    assert round(person.credit) == 20
+
+
+@token
+@sqlite
+def test_a_backlog_is_credited_through_a_node_that_limits_its_rate(cloud, user, market):
+    node, key, asked = user.keep(Relay(market)), market.holder(), itertools.count(1)
+    for _ in range(30):
+        market.till.pay(1000 * ONE, by=key.address.lower())
+    market.mine()
+
+    def limits(method, params):
+        counts = method == "eth_getBlockByNumber" or (method == "eth_call" and params[0]["data"].startswith(observe))
+        return counts and next(asked) % 25 == 0 and {"error": {"message": "too many requests"}}
+
+    observe, node.fault = market.pool.data("observe", [])[:10], limits
+    cloud.start(market.cloud_settings(rpc=node.url))
+    link(person := cloud.add(credit="0"), key)
+    eventually(lambda: round(person.credit) == 600, 60)
+
+
+@token
+@sqlite
+def test_a_day_keeps_its_rate_when_the_chain_is_read_again(cloud, market):
+    first = cloud.start(market.cloud_settings(yearly_reward=0))
+    person, staker = paying(cloud, market)
+    market.staking.stake(365_000 * ONE, by=staker)
+    for day in (1, 2):
+        if day == 2:
+            first.kill()
+            cloud.start(market.cloud_settings(first_block=1))
+        market.trade(market.dollar, 100 * USD, at=market.start + day * DAY - HOUR)
+        market.mine(4, at=market.start + day * DAY)
+        market.seen_by(cloud)
+    assert round(person.credit) == 4
 
 
 @token
@@ -180,6 +240,20 @@ def test_a_new_till_is_followed_and_another_token_is_refused(cloud, market):
     market.staking = market.deploy("staking", market.token.address, DAY, 0)
     cloud.start(market.cloud_settings())
     assert said(cloud, "cannot change")
+
+
+def test_the_margin_counts_each_entry_on_models_once(cloud, monkeypatch):
+    cloud.configure(without_a_chain())
+    cloud.add()
+    ((payer,),), margin, found = cloud.sql("SELECT id FROM accounts"), Margin(), []
+    for number, (age, kind, legs) in enumerate([
+        (9000, "model", {"providers": 1000, "margin": 50}), (8000, "search", {"margin": 7}),
+        (7000, "model", {"providers": 9, "losses": -3}), (0, "model", {"margin": 100}), (0, "model", {"margin": 200}),
+    ]):  # fmt: skip
+        monkeypatch.setattr(ledger, "now", lambda age=age: int(time.time()) - age)
+        cloud.do(ledger.post, ledger.Entry(str(number), kind, "", payer), legs)
+        found.append(cloud.do(margin.total))
+    assert (found, cloud.do(Margin().total)) == ([50, 50, 47, 147, 347], 347)
 
 
 def buy(cloud, *words):
@@ -236,6 +310,21 @@ def test_a_swap_stays_within_its_slippage_limit(cloud, market):
 
 
 @token
+@sqlite
+def test_a_swap_on_a_quiet_chain_is_in_time_and_keeps_to_a_quote_below_the_mean(cloud, user):
+    market = user.keep(Market(start=int(time.time()) - HOUR))
+    cloud.configure(market.cloud_settings(market.buy_back_settings(cloud)))
+    market.dollar.mint(market.buyers["fees"], 200 * USD, by=ISSUER)
+    allowed(market, "fees")
+    market.trade(market.token, 1_000_000 * ONE, at=market.start)  # The price falls by 4%.
+    market.call("evm_setNextBlockTimestamp", int(time.time()))
+    sent = buy(cloud, "fees")
+    market.mined(sent["transaction"])
+    least = float(re.search(r"at least ([\d.]+)", sent["words"])[1])
+    assert least == pytest.approx(market.token.balanceOf(DEAD) / ONE * 0.99)
+
+
+@token
 @pytest.mark.parametrize("fate", ["never left", "answer lost", "too late", "reorganised", "receipt forgotten"])
 def test_a_swap_that_is_cut_off_is_made_once(cloud, user, market, fate):
     node, reached = user.keep(Relay(market)), threading.Event()
@@ -264,6 +353,7 @@ def test_a_swap_that_is_cut_off_is_made_once(cloud, user, market, fate):
     if fate in ("too late", "receipt forgotten"):
         market.mine(70, at=market.time + 601)
     cloud.start()
+    eventually(lambda: market.token.balanceOf(RESERVE), 60)  # Before `ends` moves the clock towards the deadline.
 
     def ends(*states):
         market.mine(1)

@@ -78,8 +78,8 @@ class Deployed:
 class Chain(Anvil):
     """Each block is a second after the last, unless it is given a time. Day 0 begins at `start`."""
 
-    def __init__(self):
-        self.start = (int(time.time()) // DAY + 2) * DAY
+    def __init__(self, start=None):
+        self.start = start or (int(time.time()) // DAY + 2) * DAY
         flags = ("--auto-impersonate", "--timestamp", str(self.start - DAY), "--gas-limit", "60000000")
         super().__init__(*flags, chain=ELYSIUM)
         self.call("anvil_setBlockTimestampInterval", 1)
@@ -141,8 +141,8 @@ class Chain(Anvil):
 class Market(Chain):
     """TALOS at two cents, in a pool with a fee of 0.3% that holds about $1,000,000 over the whole range."""
 
-    def __init__(self, token_first=True, dollar_decimals=6):
-        super().__init__()
+    def __init__(self, token_first=True, dollar_decimals=6, start=None):
+        super().__init__(start)
         try:
             self.deploy_for(self.deploy("token", ISSUER))
             self.dollar, self.usd = self.deploy("odd_token", dollar_decimals, 0), 10**dollar_decimals

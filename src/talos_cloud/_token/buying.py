@@ -17,10 +17,12 @@ from talos._wallet.evm_sending import Message, WouldFail, fee_for, gas_for, sign
 from talos._wallet.money import MOST_UNITS, format_units
 from talos._wallet.seam import Signed
 from talos._wallet.staking import DEAD
+from talos_cloud._core.clock import now
 from talos_cloud._core.config import BuyBack, Config, FeeBuyer, MarginBuyer
 from talos_cloud._core.database import Database, Row, lock
 from talos_cloud._core.money import exact, millionths, shown
-from talos_cloud._core.tables import buy_backs, entries, postings
+from talos_cloud._core.tables import buy_backs
+from talos_cloud._token.margin import Margin
 from talos_cloud._token.market import Market
 from talos_cloud._token.price import Unsound, present_price
 from talos_cloud._token.swaps import GOOD_SECONDS, broadcast, follow
@@ -48,7 +50,7 @@ class Buyer:
                 ("token", "buy_back", "least"), "least is above most, so no swap would do. Correct them."
             )
         self.job, self.dry_run, self._market, self._database = job, wish.dry_run, market, database
-        self._terms = terms
+        self._terms, self._margin = terms, Margin()
         self._router = market.address(terms.router, "buy_back", "router")
         self._key = _key(config, job, wish.key_env)
         self.address = str(Account.from_key(self._key).address)
@@ -98,11 +100,8 @@ class Buyer:
 
     def _margin_owed(self, swaps: list[Row]) -> int:
         """A swap whose outcome is unknown counts as spent. A new share applies to the margin not yet used."""
-        earned = sa.select(sa.func.sum(postings.c.amount)).join_from(postings, entries)
         with self._database.transaction("read") as db:
-            margin = int(
-                db.scalar(earned.where(postings.c.book.in_(("margin", "losses")), entries.c.kind == "model")) or 0
-            )
+            margin = self._margin.total(db)
         used = sum(row.amount / Fraction(row.share) for row in swaps if row.state != "lapsed")
         return math.floor((margin - used) * Fraction(self._share))
 
@@ -110,9 +109,10 @@ class Buyer:
         """The amount and its halves, as far as they stay within the slippage limit. The largest comes first."""
         market, found = self._market, []
         price = Fraction(present_price(market, head, head.time))
-        kept = Fraction((1 - market.exchange.fee) * (1 - exact(self._terms.slippage)))
+        after_fee, kept = Fraction(1 - market.exchange.fee), Fraction(1 - exact(self._terms.slippage))
         for part in dict.fromkeys(max(amount >> halved, least) for halved in range((amount // least).bit_length() + 1)):
-            plan = _Plan(part, market.exchange.quote(head, part * market.millionth), math.ceil(part / price * kept))
+            expected = market.exchange.quote(head, part * market.millionth)
+            plan = _Plan(part, expected, math.ceil(max(part / price * after_fee, Fraction(expected)) * kept))
             found += [plan] * (plan.expected >= plan.least)
         return found
 
@@ -132,7 +132,8 @@ class Buyer:
 
     def _swap(self, head: Block, plans: list[_Plan], before: list[Row]) -> Outcome:
         market, (plan, *smaller) = self._market, plans
-        dollars, deadline = plan.amount * market.millionth, head.time + GOOD_SECONDS
+        time = max(head.time, now())  # On a chain that makes blocks only on demand, the newest may be old.
+        dollars, deadline = plan.amount * market.millionth, time + GOOD_SECONDS
         try:
             signed = self._signed(market.exchange.swap(self._router, dollars, plan.least, self._to, deadline))
         except WouldFail:  # The liquidity may end just beyond the present price.
@@ -145,7 +146,7 @@ class Buyer:
                 return Outcome("idle", "Another replica has made the swap.")
             made = {
                 "transaction": signed.transaction, "job": self.job, "state": "unknown", "raw": signed.payload["raw"],
-                "proof": jsonl.wire(signed.proof).decode(), "recipient": self._to, "time": head.time,
+                "proof": jsonl.wire(signed.proof).decode(), "recipient": self._to, "time": time,
                 "amount": plan.amount, "share": str(self._share),
             }  # fmt: skip
             db.execute(buy_backs.insert(), made)

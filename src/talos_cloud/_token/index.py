@@ -1,6 +1,7 @@
 """Keeps the confirmed events in the database. They and the mark of how far they go are stored together."""
 
 import bisect
+import contextlib
 from collections import Counter
 from collections.abc import Sequence
 
@@ -8,13 +9,15 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from talos._base.errors import TalosError
+from talos._wallet.evm_contract import Contract, NoAnswer
 from talos._wallet.evm_node import Block
+from talos._wallet.rpc import NodeRefusal
 from talos._wallet.seam import ChainError
 from talos_cloud._core.database import Database, Row, fact, lock, set_fact
 from talos_cloud._core.log import log
 from talos_cloud._core.tables import buy_backs, token_dues, token_events, token_marks
 from talos_cloud._token import dues, rewards
-from talos_cloud._token.events import Event, Log, events_of, logs_between
+from talos_cloud._token.events import Event, events_of, logs_between
 from talos_cloud._token.market import Market
 
 _MARKS_KEPT = 2000
@@ -40,8 +43,8 @@ class Index:
             return True
         if (first := mark.block + 1 if mark else self._market.settings.first_block) > confirmed.number:
             return None
-        last, logs = self._read(first, confirmed.number)
-        events = events_of(self._market, logs)
+        last, events = self._read(first, confirmed.number)
+        counts = self._counts(last) if last.number == confirmed.number else {}
         # The same hashes before and after mean that all of it was read from one chain.
         if events is None or node.block(hex(last.number)).hash != last.hash or (mark and not self._stands(mark)):
             return None
@@ -49,7 +52,7 @@ class Index:
             lock(db, "token")
             if last_mark(db) != mark:  # Another replica was quicker.
                 return False
-            missed = self._first_missed(db, events)
+            missed = self._first_missed(db, events, counts)
             if missed is None:
                 self._store(db, events, last)
             else:
@@ -61,19 +64,27 @@ class Index:
     def _stands(self, mark: Row) -> bool:
         return bool(self._market.node.block(hex(mark.block)).hash == mark.hash)
 
-    def _read(self, first: int, most: int) -> tuple[Block, list[Log]]:
-        """Nodes limit the blocks or the logs of one question, each in its own words."""
+    def _read(self, first: int, most: int) -> tuple[Block, list[Event] | None]:
+        """Nodes limit the blocks or the logs of one question, and the questions in a row, each in its own words."""
         while True:
             last = self._market.node.block(hex(min(first + self._span - 1, most)))
             try:
-                logs = logs_between(self._market, first, last.number)
+                events = events_of(self._market, logs_between(self._market, first, last.number))
             except ChainError:
                 if last.number == first:
                     raise
                 self._span = (last.number - first + 1) // 2
                 continue
             self._span = min(self._span + self._span // 8 + 1, self._market.settings.log_blocks)
-            return last, logs
+            return last, events
+
+    def _counts(self, block: Block) -> dict[str, int]:
+        """How many events each contract had made, if it existed and the node still has that block's state."""
+        found = {}
+        for address in (self._market.till, self._market.staking):
+            with contextlib.suppress(NodeRefusal, NoAnswer):
+                found[address] = Contract(self._market.node, address, block).number("serial()")
+        return found
 
     def _adopt(self, db: Connection) -> None:
         """Amounts that wait must not be priced as another token, nor stakes be forgotten."""
@@ -100,15 +111,16 @@ class Index:
                 _forget(db, first)
                 log("reorganised", "warning", first_block=first)
 
-    def _first_missed(self, db: Connection, events: Sequence[Event]) -> int | None:
+    def _first_missed(self, db: Connection, events: Sequence[Event], counts: dict[str, int]) -> int | None:
         """A node that is behind may answer with too few logs. Gives the block from which to read again."""
         for contract in (self._market.till, self._market.staking):
-            if serials := [one.serial for one in events if one.contract == contract]:
-                ours = sa.select(token_events).where(token_events.c.contract == contract)
-                before = db.execute(ours.order_by(token_events.c.serial.desc()).limit(1)).first()
-                start = before.serial + 1 if before else 1
-                if serials != list(range(start, start + len(serials))):
-                    return int(before.block) if before else 0
+            serials = [one.serial for one in events if one.contract == contract]
+            ours = sa.select(token_events).where(token_events.c.contract == contract)
+            before = db.execute(ours.order_by(token_events.c.serial.desc()).limit(1)).first()
+            known = before.serial if before else 0
+            newest = known + len(serials)
+            if serials != list(range(known + 1, newest + 1)) or counts.get(contract, 0) > newest:
+                return int(before.block) if before else 0
         return None
 
     def _store(self, db: Connection, events: Sequence[Event], last: Block) -> None:

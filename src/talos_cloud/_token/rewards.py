@@ -30,7 +30,8 @@ def add_next_day(db: Connection, known_until: int, asset: Token, yearly: Fractio
     if (end := (day + 1) * DAY) > known_until:
         return False
     for address, unit_seconds in _staked_between(db, end - DAY, end).items():
-        if units := int(unit_seconds * yearly / _YEAR):
+        if unit_seconds:  # Also at a rate of 0, or working the day out again would pay it at a later rate.
+            units = int(unit_seconds * yearly / _YEAR)
             label = dues.label(asset, unit_seconds // DAY, f"staked on {written(end - DAY, '%Y-%m-%d')}")
             dues.add(db, dues.Due(f"reward:{address}:{day}", "reward", label, address, units, end))
     set_fact(db, _NEXT, str(day + 1))

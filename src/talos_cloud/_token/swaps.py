@@ -22,7 +22,7 @@ def broadcast(node: Node, raw: str) -> None:
     try:
         node.ask("eth_sendRawTransaction", raw)
     except NodeRefusal as refusal:
-        if not re.search("already|known|nonce too low", refusal.reason, re.I):
+        if not re.search(r"already|\bknown|nonce too low", refusal.reason, re.I):
             raise
 
 

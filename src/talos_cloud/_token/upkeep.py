@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import itertools
 from collections.abc import Callable, Iterator
 from decimal import Decimal
 from fractions import Fraction
@@ -94,9 +95,12 @@ class Upkeep:
             while more:
                 with self._database.transaction("read") as db:
                     rows = dues.unpriced(db, late)
-                prices = [present if late else at(row.moment) for row in rows]
-                with self._at(mark) as db:
-                    priced = [dues.set_price(db, row, price) for row, price in zip(rows, prices, strict=True)]
+                priced: list[bool] = []
+                # Each price is stored at once, since the node or another replica may cut a long round short.
+                for moment, alike in itertools.groupby(rows, lambda row: None if row.late else row.moment):
+                    price = present if moment is None else at(moment)
+                    with self._at(mark) as db:
+                        priced += [dues.set_price(db, row, price) for row in alike]
                 more = len(rows) == dues.BATCH and (not late or all(priced))
 
     def _post(self, mark: Row) -> None:
