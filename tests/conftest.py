@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 
@@ -10,6 +11,12 @@ from support.user import User  # noqa: E402
 
 def pytest_addoption(parser):
     parser.addoption("--peers", action="store_true", help="also run the tests marked peer; any skip is then a failure")
+
+
+def pytest_configure():
+    # A shell starts its background jobs deaf to Ctrl+C, and every program that a test starts would be so too.
+    if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_collection_modifyitems(config, items):

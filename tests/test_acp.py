@@ -482,7 +482,7 @@ async def test_an_editor_in_trouble_loses_nothing(user):
         editor.trouble = never
         return "once"
 
-    model = user.model(READ, "Done.", READ, FIX, READ, "Done.", READ, FIX, READ, "Done.")
+    model = user.model(READ, "Done.", READ, FIX, READ, "Done.", "Done.", READ, FIX, READ, "Done.")
     async with editing(user, after_hanging, can=FILES) as editor:
         editor.type(MINE + BUGGY)
         editor.trouble = broken
@@ -497,6 +497,7 @@ async def test_an_editor_in_trouble_loses_nothing(user):
         assert MINE not in model.results()[-1]
         editor.trouble, editor.on_save = None, refuse
         await editor.say("@calc.py")  # Its answer to this shows that it is back.
+        await editor.say("Go on.")
         assert user.get("calc.py").decode() == MINE + FIXED
         assert "did not take" in editor.said()
         assert "a + b" in model.results()[-1]

@@ -4,7 +4,6 @@ import fcntl
 import os
 import pty
 import select
-import signal
 import termios
 
 from support.user import eventually
@@ -12,7 +11,6 @@ from support.user import eventually
 
 def _take_terminal():
     fcntl.ioctl(2, termios.TIOCSCTTY, 0)
-    signal.signal(signal.SIGINT, signal.SIG_DFL)  # A shell starts its background jobs deaf to Ctrl+C.
 
 
 class Terminal:
