@@ -1,9 +1,11 @@
 """`talos credit` with the token, at a terminal."""
 
 import json
+import time
+from unittest import mock
 
 import pytest
-from support.contracts import DAY, DEAD, ISSUER, LOCK, ONE, TREASURY, WEEK, Market
+from support.contracts import DAY, DEAD, ISSUER, LOCK, ONE, TREASURY, WEEK, Market, Relay
 from support.seller import EVM, PASSPHRASE, PHRASE
 from support.terminal import Terminal
 from support.user import eventually
@@ -13,8 +15,11 @@ OWNER = EVM.lower()
 
 
 @pytest.fixture
-def market(user, cloud):
-    made = user.keep(Market())
+def market(request, user, cloud):
+    """Its parameter is how far in the past the chain begins."""
+    with mock.patch("support.contracts.time", wraps=time) as clock:
+        clock.time.return_value = time.time() - getattr(request, "param", 0)
+        made = user.keep(Market())
     made.token.transfer(OWNER, 10_000 * ONE, by=ISSUER)
     made.give_gas(OWNER)
     made.mine(4, at=made.start)
@@ -82,6 +87,54 @@ def test_staking_shows_the_lock_and_the_penalty_first(user, market):
     assert "1,000 TALOS, free since" in user.talos("credit", "stakes").out
     assert "There is no penalty" in answered(user, "unstake 1 --now")[0]
     assert (market.token.balanceOf(DEAD), market.token.balanceOf(market.staking.address)) == (20_005 * ONE // 100, 0)
+
+
+@pytest.mark.token
+@pytest.mark.parametrize("market", [LOCK + 30 * DAY], indirect=True)
+def test_a_lock_ends_though_the_chain_has_made_no_block_since(user, market):
+    market.token.approve(market.staking.address, 300 * ONE, by=OWNER)
+    market.staking.stake(100 * ONE, by=OWNER)
+    market.staking.stake(200 * ONE, by=OWNER)
+    market.staking.leave(1, by=OWNER)
+    left, renewed = json.loads(user.talos("credit", "stakes", "--json").out)["stakes"]
+    assert (left["state"], renewed["lock_ends"] - renewed["start"]) == ("free", 2 * LOCK)
+
+    def mines_at_the_real_time(method, params):
+        if method == "eth_sendRawTransaction":
+            market.call("evm_setNextBlockTimestamp", int(time.time()))
+
+    relay = user.keep(Relay(market))
+    relay.fault = mines_at_the_real_time
+    user.settings((user.data / "config.toml").read_text().replace(market.url, relay.url))
+    assert "There is no penalty" in answered(user, "unstake 1")[0]
+    assert (market.token.balanceOf(OWNER), market.token.balanceOf(DEAD)) == (9800 * ONE, 0)
+
+
+@pytest.mark.token
+def test_ctrl_c_says_what_may_still_happen_and_a_repeat_warns(user, market):
+    def interrupted(*words):
+        market.call("evm_setAutomine", False)
+        terminal = Terminal(user, "credit", *words).answer("[y/N]", "y\n")
+        eventually(lambda: market.call("txpool_status")["pending"] != "0x0", 60)
+        assert terminal.answer("Sending", "\x03").end() != 0
+        market.mine(1)
+        return terminal.screen
+
+    market.token.approve(market.staking.address, 100 * ONE, by=OWNER)
+    assert "may still go through" in interrupted("stake", "100")
+    assert "second payment for the same thing" in answered(user, "stake 100", "n", 1)[0]
+    assert "may still go through" in interrupted("unstake", "--now")
+    assert market.token.balanceOf(OWNER) == 9990 * ONE
+
+
+@pytest.mark.token
+def test_contracts_with_impossible_terms_are_refused(user, market):
+    relay, asked = user.keep(Relay(market)), market.staking.data("lock_seconds")
+    user.settings((user.data / "config.toml").read_text().replace(market.url, relay.url))
+    relay.fault = lambda method, params: (
+        method == "eth_call" and params[0]["data"] == asked and {"result": "0x" + "f" * 64}
+    )
+    assert "impossible terms" in answered(user, "stake 1", None, 1)[0]
 
 
 @pytest.mark.token

@@ -7,7 +7,10 @@ import pytest
 from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule, run_state_machine_as_test
+from support.anvil import Anvil
 from support.contracts import ALL, DAY, DEAD, ISSUER, LOCK, ONE, SUPPLY, TREASURY, WEEK, Chain, Reverted, compiled
+
+from talos._wallet.calling import APPROVALS_OF_GAS
 
 pytestmark = pytest.mark.token
 HOLDERS = (ISSUER, "0x" + "a" * 40, "0x" + "b" * 40)
@@ -242,6 +245,25 @@ def test_a_token_that_calls_back_cannot_count_a_deposit_twice(bare, contract, na
     token.call_next_time(target.address, bytes.fromhex(target.data(name, ONE)[2:]), by=ISSUER)
     getattr(target, name)(ONE, by=FIRST)
     assert (token.entered(), target.serial(), token.balanceOf(token.address)) == (False, 1, ONE)
+
+
+def test_they_run_on_an_old_evm_within_the_gas_that_the_wallet_shows():
+    class London(Anvil):
+        def __init__(self, *flags, chain):
+            super().__init__(*flags, "--hardfork", "london", chain=chain)
+
+    class Old(Chain, London):
+        pass
+
+    with contextlib.closing(Old()) as chain:
+        staking = prepared(chain).staking
+        cheapest = chain.token.approve(staking.address, ONE, by=FIRST)  # It only changes an allowance.
+        for first in (chain.till.pay(ONE, by=FIRST), staking.stake(ONE, by=FIRST)):
+            assert int(first["gasUsed"], 16) <= int(cheapest["gasUsed"], 16) * APPROVALS_OF_GAS
+        staking.leave(1, by=FIRST)
+        staking.withdraw(1, ALL, by=FIRST)
+        chain.till.burn(by=FIRST, at=chain.till.next_burn())
+        assert (chain.token.symbol(), chain.token.balanceOf(DEAD)) == ("TALOS", ONE // 5)
 
 
 def test_terms_that_would_lose_money_cannot_be_deployed(chain):

@@ -16,12 +16,13 @@ from talos._wallet.signing import row_for
 from talos._wallet.staking import Deployment
 from talos._wallet.wallet import Wallet
 
-_APPROVALS_OF_GAS = 5  # A call cannot be tried before its approval. None takes more gas than this many.
+APPROVALS_OF_GAS = 8  # A call cannot be tried before its approval. None takes more gas than this many.
 
 
 class Call(NamedTuple):
     message: Message
     fee: int  # At most.
+    trial: Message  # What the node is asked to try, for the gas.
 
 
 class Deposit(NamedTuple):
@@ -36,8 +37,9 @@ class Caller:
         self._wallet, self._made, self._node = wallet, made, made.node
         self._rail, self.owner = Evm(made.node.chain, 10), wallet.vault.addresses()["evm"]
 
-    def plan(self, message: Message) -> Call:
-        call = Call(message, fee_for(self._node, gas_for(self._node, self.owner, message)))
+    def plan(self, message: Message, trial: Message | None = None) -> Call:
+        trial = trial or message
+        call = Call(message, fee_for(self._node, gas_for(self._node, self.owner, trial)), trial)
         self._rail.require(self.owner, self._node.chain.coin, call.fee, " for gas")
         return call
 
@@ -49,7 +51,7 @@ class Caller:
             approvals, call = [], self.plan(message)
         else:
             approvals = [self.plan(made.token.message("approve(address,uint256)", contract, units))]
-            call = Call(message, approvals[0].fee * _APPROVALS_OF_GAS)
+            call = Call(message, approvals[0].fee * APPROVALS_OF_GAS, message)
             self._rail.require(self.owner, chain.coin, approvals[0].fee + call.fee, " for gas")
         transfer = Transfer(made.asset, contract, units)
         draft = row_for(chain, transfer, "send", f"{chain.id} {made.asset.address} {contract} {units}")
@@ -85,4 +87,4 @@ class Caller:
 
     def _sign(self, call: Call, keys: Keys) -> Signed:
         self._node.require_chain()
-        return sign_message(self._node, keys.evm, call.message, gas_for(self._node, self.owner, call.message), call.fee)
+        return sign_message(self._node, keys.evm, call.message, gas_for(self._node, self.owner, call.trial), call.fee)

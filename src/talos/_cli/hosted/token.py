@@ -23,7 +23,7 @@ from talos._wallet.evm_node import Node, with_checksum
 from talos._wallet.evm_sending import Message
 from talos._wallet.money import format_units, parse_units
 from talos._wallet.seam import Keys
-from talos._wallet.staking import WHOLE, Deployment, Stake, challenge
+from talos._wallet.staking import WHOLE, Deployment, Stake, challenge, next_time
 from talos._wallet.wallet import Wallet
 
 T = TypeVar("T")
@@ -99,7 +99,7 @@ class Holder:
 
     def stake(self, options: Namespace) -> None:
         units, made = self._units(options.amount), self._made
-        end = max(made.node.block("latest").time, int(time.time())) + made.lock_seconds
+        end = next_time(made.node.block("latest")) + made.lock_seconds
         terms = [
             f"Stake {self._amount(units)}. {self._worth(units)}",
             f"It is locked for {_period(made.lock_seconds)}, until about {_when(end)}. The lock renews by itself, "
@@ -114,16 +114,20 @@ class Holder:
         stake, staking = self._chosen(options.amount), self._made.staking
         held, end = f"Stake {stake.number}, of {self._amount(stake.units)},", _when(stake.end)
         early = f"burns {self._amount(stake.penalty)} and gives you {self._amount(stake.units - stake.penalty)}"
-        withdrawal = staking.message("withdraw(uint256,uint256)", stake.number, stake.penalty)
         if stake.free or options.now:
             terms = "is free. There is no penalty." if stake.free else f"is locked until {end}. To leave now {early}."
-            say(f"Withdrawn: {self._call(withdrawal, f'{held} {terms}', 'Withdraw it?')}", sys.stdout)
+            # A trial runs at the newest block, where a free stake may still be locked. So it allows any penalty.
+            withdrawal, trial = (
+                staking.message("withdraw(uint256,uint256)", stake.number, most)
+                for most in (stake.penalty, stake.units)
+            )
+            say(f"Withdrawn: {self._call(withdrawal, f'{held} {terms}', 'Withdraw it?', trial)}", sys.stdout)
         elif stake.leaving:
             say(f"{held} is free from {end}. Run this again then. With --now it {early}.", sys.stdout)
         else:
             terms = (
-                f"{held} is locked until {end}. This stops the lock from renewing: the stake earns until then, and "
-                f"you can then withdraw all of it with this command. With --now instead, it {early}."
+                f"{held} is locked until {end}. This stops the lock from renewing, for good. The stake earns until "
+                f"then, and this command then withdraws all of it. With --now instead, it {early}."
             )
             where = self._call(staking.message("leave(uint256)", stake.number), terms, "Leave when the lock ends?")
             say(f"Leaving: {where}", sys.stdout)
@@ -157,8 +161,9 @@ class Holder:
         made = self._made
         if not (units := made.token.number("balanceOf(address)", made.till.address)):
             raise TalosError("Nothing waits to be burned.")
-        if (due := made.till.number("next_burn()")) > made.node.block("latest").time:
-            raise TalosError(f"{self._amount(units)} waits. Try again from {_when(due)}.")
+        if (due := made.till.number("next_burn()")) > (newest := made.node.block("latest")).time:
+            when = f"from {_when(due)}" if due > next_time(newest) else "once the chain has made another block"
+            raise TalosError(f"{self._amount(units)} waits. Try again {when}.")
         terms = f"Burn the {self._amount(units)} that has been set aside from payments. It costs you only gas."
         say(f"Burned: {self._call(made.till.message('burn()'), terms, 'Burn it?')}", sys.stdout)
 
@@ -171,9 +176,15 @@ class Holder:
             self._link(keys)
         return sending.confirmed(lambda: self._caller.deposit(plan, keys))
 
-    def _call(self, message: Message, terms: str, question: str) -> str:
-        call = self._caller.plan(message)
-        return self._caller.make(call, self._confirmed([terms, self._route(call)], question))
+    def _call(self, message: Message, terms: str, question: str, trial: Message | None = None) -> str:
+        call = self._caller.plan(message, trial)
+        keys = self._confirmed([terms, self._route(call)], question)
+        say("Sending…")
+        try:
+            return self._caller.make(call, keys)
+        except KeyboardInterrupt:
+            say("\nIt may still go through. A repeat can cost only gas.")
+            raise
 
     def _confirmed(self, lines: list[str], question: str) -> Keys:
         keys = terminal.opened(self._wallet.vault, self._wallet.vault.unlock)
