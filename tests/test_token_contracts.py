@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule, run_state_machine_as_test
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 from support.anvil import Anvil
 from support.contracts import ALL, DAY, DEAD, ISSUER, LOCK, ONE, SUPPLY, TREASURY, WEEK, Chain, Reverted, compiled
 
@@ -111,6 +111,18 @@ def machine_for(chain, fee, seen):
             self.move(owner, target, amount - kept)
             return amount - kept
 
+        @initialize(by=who, amount=st.integers(100, 100 * ONE))
+        def open_at_the_edges(self, by, amount):
+            """A seed does not draw the same calls in every process, so the edges are not left to chance."""
+            self.pay(by, amount)
+            self.burn(by, 0)
+            self.stake(by, amount, 2)
+            self.withdraw(0, None, HOLDERS[HOLDERS.index(by) - 1], ALL)
+            self.leave_and_withdraw(0, (1, 0), -1, ALL)
+            self.leave_and_withdraw(1, (3, -1), 0, 0)
+            for holder in HOLDERS:
+                self.stake(holder, amount, 1)
+
         @rule(by=who, to=where, amount=units)
         def transfer(self, by, to, amount):
             self.tick()
@@ -157,7 +169,6 @@ def machine_for(chain, fee, seen):
             own = [one for one in self.stakes if (one["holder"], one["number"]) == (by, aim["number"]) and one["units"]]
             return by, aim["number"], own[0] if own else None
 
-        @precondition(lambda self: self.stakes)
         @rule(pick=pick, when=when, caller=st.none() | who)
         def leave(self, pick, when, caller):
             by, number, stake = self.aimed_at(pick, when, caller)
@@ -167,7 +178,6 @@ def machine_for(chain, fee, seen):
                     stake["end"] += LOCK
                 seen["leave"] += 1
 
-        @precondition(lambda self: self.stakes)
         @rule(pick=pick, when=when, caller=st.none() | who, most=st.sampled_from([0, ALL]))
         def withdraw(self, pick, when, caller, most):
             by, number, stake = self.aimed_at(pick, when, caller)
@@ -180,7 +190,6 @@ def machine_for(chain, fee, seen):
                 stake["units"] = 0
                 seen["free" if free else "early"] += 1
 
-        @precondition(lambda self: self.stakes)
         @rule(pick=pick, when=when, off=st.sampled_from([-1, 0, 1]), most=st.sampled_from([0, ALL]))
         def leave_and_withdraw(self, pick, when, off, most):
             self.leave(pick, when, None)
@@ -203,7 +212,7 @@ def machine_for(chain, fee, seen):
 def test_no_sequence_of_calls_makes_tokens_or_loses_or_takes_a_stake(bare, fee):
     seen = Counter()
     how = settings(
-        max_examples=15, stateful_step_count=25, deadline=None, database=None,
+        max_examples=10, stateful_step_count=25, deadline=None, database=None,
         suppress_health_check=list(HealthCheck), phases=[Phase.generate],
     )  # fmt: skip
     run_state_machine_as_test(seed(1)(machine_for(prepared(bare, fee), fee, seen)), settings=how)
