@@ -72,8 +72,10 @@ def _with_the_token(options: Namespace) -> int:
         terminal.require("The wallet signs this")
     require_libraries()
     from talos._cli.hosted.token import Holder
+    from talos._cli.hosted.token_server import TokenServer
 
     try:
-        return Holder(signed_in(options.gateway), Wallet(home := Home(), Settings.load(home))).run(options)
+        server = TokenServer(signed_in(options.gateway))
+        return Holder(server, Wallet(home := Home(), Settings.load(home))).run(options)
     except EOFError:
         raise InterruptError from None

@@ -1,60 +1,26 @@
 """`talos credit` with the token. The server names the contracts, and the chain gives their terms."""
 
-import asyncio
 import sys
 import time
 from argparse import Namespace
 from decimal import Decimal
-from typing import Annotated, Any, TypeVar
-
-import msgspec
-from msgspec import Meta, Struct
 
 from talos._base import jsonl
 from talos._base.errors import TalosError, UsageError
 from talos._base.words import duration, harmless, shorten
+from talos._cli.hosted.token_server import TokenServer
 from talos._cli.printing import emit, say
 from talos._cli.questions import tell
 from talos._cli.wallet import sending, terminal
-from talos._gateways.hosted import Server, ServerError
-from talos._gateways.once import host_of
 from talos._wallet.calling import Call, Caller
 from talos._wallet.evm_node import Node, with_checksum
 from talos._wallet.evm_sending import Message
 from talos._wallet.money import format_units, parse_units
 from talos._wallet.seam import Keys
-from talos._wallet.staking import WHOLE, Deployment, Stake, challenge, next_time
+from talos._wallet.staking import WHOLE, Deployment, Stake, next_time
 from talos._wallet.wallet import Wallet
 
-T = TypeVar("T")
-_Address = Annotated[str, Meta(pattern=r"^0x[0-9a-fA-F]{40}\Z")]
 _WARNING = "The contracts are unaudited, nothing promises a price or a return, and credit cannot be withdrawn."
-
-
-class _Price(Struct):
-    usd: Annotated[str, Meta(pattern=r"^[0-9]{1,40}(\.[0-9]{1,90})?\Z")] | None
-    waits: str
-
-
-class _Terms(Struct):
-    chain: Annotated[str, Meta(pattern=r"^eip155:[0-9]{1,19}\Z")]
-    address: _Address
-    till: _Address
-    staking: _Address
-    yearly_reward: float
-    figures: _Price | None
-
-
-class _Links(Struct):
-    email: Annotated[str, Meta(pattern=r"^\S{1,320}\Z")]
-    in_team: bool
-    addresses: list[str]
-    waiting: list[Any]
-
-
-class _Challenge(Struct):
-    nonce: Annotated[str, Meta(pattern=r"^[0-9a-f-]{1,100}\Z")]
-    site: str
 
 
 class _Declined(Exception):
@@ -62,16 +28,15 @@ class _Declined(Exception):
 
 
 class Holder:
-    def __init__(self, server: Server, wallet: Wallet) -> None:
+    def __init__(self, server: TokenServer, wallet: Wallet) -> None:
         self._server, self._wallet = server, wallet
-        self._terms = terms = self._ask(_Terms, "/token")
+        self._links, terms = server.links, server.terms
         if (chain := wallet.chains().find(terms.chain)) is None or not wallet.chains().is_on(chain):
             raise UsageError(
                 f"The token is on {terms.chain}, which is not on in the wallet. See `talos wallet chains`."
             )
         self._made = Deployment(Node(chain, 10), terms.address, terms.till, terms.staking)
         self._caller = Caller(wallet, self._made)
-        self._links = self._ask(_Links, "/token/links")
         self._linked = self._caller.owner.lower() in self._links.addresses
 
     def run(self, options: Namespace) -> int:
@@ -84,7 +49,7 @@ class Holder:
 
     def link(self, options: Namespace) -> None:
         if not self._linked:
-            self._link(self._confirmed(self._account(), "Link it?"))
+            self._server.link(self._caller.owner, self._confirmed(self._account(), "Link it?"))
         say(f"{self._caller.owner} is linked to {harmless(self._links.email)}.", sys.stdout)
 
     def pay(self, options: Namespace) -> None:
@@ -100,12 +65,13 @@ class Holder:
     def stake(self, options: Namespace) -> None:
         units, made = self._units(options.amount), self._made
         end = next_time(made.node.block("latest")) + made.lock_seconds
+        percent = self._server.terms.yearly_reward * 100
         terms = [
             f"Stake {self._amount(units)}. {self._worth(units)}",
             f"It is locked for {_period(made.lock_seconds)}, until about {_when(end)}. The lock renews by itself, "
             f"unless you run `talos credit unstake` before it ends.",
             f"An exit before then burns {_percent(made.penalty_share)}: {self._amount(made.penalty(units))}.",
-            f"At present the server gives {self._terms.yearly_reward * 100:g}% a year of its value, daily, as credit.",
+            f"At present the server gives {percent:g}% a year of its value, daily, as credit.",
         ]
         where = self._deposit(made.staking.message("stake(uint256)", units), units, terms, "Stake it?")
         say(f"Staked: {where}", sys.stdout)
@@ -173,7 +139,7 @@ class Holder:
         lines = [*terms, *self._account(), self._route(*plan.approvals, plan.call), _WARNING, *again]
         keys = self._confirmed(lines, question)
         if not self._linked:
-            self._link(keys)
+            self._server.link(self._caller.owner, keys)
         return sending.confirmed(lambda: self._caller.deposit(plan, keys))
 
     def _call(self, message: Message, terms: str, question: str, trial: Message | None = None) -> str:
@@ -194,23 +160,8 @@ class Holder:
             raise _Declined
         return keys
 
-    def _link(self, keys: Keys) -> None:
-        from eth_account import Account
-        from eth_account.messages import encode_defunct
-
-        owner, site = self._caller.owner, host_of(self._server.gateway.base_url)
-        asked = self._ask(_Challenge, "/token/challenges", {"address": owner})
-        if asked.site.lower() != site.lower():
-            raise UsageError(
-                f"You are signed in to {site}, but it calls itself {harmless(shorten(asked.site))}, so nothing was "
-                f"signed. If you trust that address, run `talos login` with it."
-            )
-        text = encode_defunct(text=challenge(asked.site, self._links.email, owner, asked.nonce))
-        signature = Account.sign_message(text, keys.evm).signature.to_0x_hex()
-        self._ask(_Links, "/token/links", {"address": owner, "nonce": asked.nonce, "signature": signature})
-
     def _account(self) -> list[str]:
-        account = f"{harmless(self._links.email)} at {host_of(self._server.gateway.base_url)}"
+        account = f"{harmless(self._links.email)} at {self._server.site}"
         first = f"This links {self._caller.owner} to {account}, in place of any other account there."
         team = "The credit is your own and not your team's, so you can spend it only after leaving the team."
         return [f"The credit goes to {account}." if self._linked else first, *[team] * self._links.in_team]
@@ -243,21 +194,11 @@ class Holder:
         return f"{int(whole):,}{point}{rest} {self._made.asset.symbol}"
 
     def _worth(self, units: int) -> str:
-        if (price := self._terms.figures) is None or price.usd is None:
+        if (price := self._server.terms.figures) is None or price.usd is None:
             why = harmless(shorten(price.waits)) if price else "the server has not read the chain"
             return f"Its value is unknown, and crediting waits: {why}."
         dollars = Decimal(price.usd) * Decimal(units).scaleb(-self._made.asset.decimals)
         return f"The server values that at about ${dollars:,.{2 if dollars >= 1 else 6}f}."
-
-    def _ask(self, shape: type[T], path: str, value: object = None) -> T:
-        try:
-            return msgspec.convert(asyncio.run(self._server.call(path, value)), shape)
-        except msgspec.ValidationError:
-            raise TalosError("The server's answer about the token makes no sense. Tell its operator.") from None
-        except ServerError as error:
-            if error.status == 404:
-                raise UsageError("This server has no token. Use `talos credit top-up`, or ask its operator.") from None
-            raise
 
 
 def _state(stake: Stake) -> str:
