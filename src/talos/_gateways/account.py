@@ -148,11 +148,15 @@ async def read_reply(response: Response, decoder: Decoder, stall_seconds: float)
     framing, heard = decoder.framing(), time.monotonic()
     while not decoder.done:
         piece = await response.read()
-        for event in framing.feed(piece) if piece else framing.finish():
+        events = framing.feed(piece) if piece else framing.finish()
+        for event in events:
             decoder.feed(event)
-            heard = heard if len(event) < 30 and b"ping" in event else time.monotonic()
+            if decoder.done:  # What follows the end must not count just because it came in the same piece.
+                break
         if not piece:
             return
+        if any(len(event) >= 30 or b"ping" not in event for event in events):
+            heard = time.monotonic()
         # Keep-alives show that a model may still be thinking, so they earn more patience, but not endless.
         if time.monotonic() - heard > (patience := _KEEP_ALIVE_FACTOR * stall_seconds):
             raise ModelError(

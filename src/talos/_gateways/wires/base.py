@@ -20,6 +20,8 @@ from talos._protocol.model import Request
 Inputs = Sequence[UserMessage | ToolMessage]
 _ANY_JSON = jsonl.Reader[Json](Json)
 _FITS_EVERYWHERE = re.compile(r"[A-Za-z0-9_-]{1,40}")
+_MISSHAPEN = (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError)
+_MOST_TOKENS = 10**12
 
 
 class Encoder:
@@ -151,7 +153,7 @@ class Decoder:
             return
         try:
             self.take(event)
-        except (ValueError, KeyError, TypeError, AttributeError, IndexError):
+        except _MISSHAPEN:
             raise faults.garbled(self.gateway, event) from None
 
     def take(self, event: bytes) -> None:
@@ -159,6 +161,12 @@ class Decoder:
 
     def reply(self) -> Reply:
         """Raises ModelError if the reply is not whole."""
+        try:
+            return self.gathered()
+        except _MISSHAPEN:
+            raise faults.garbled(self.gateway, b"") from None
+
+    def gathered(self) -> Reply:
         raise NotImplementedError
 
     def say(self, kind: Literal["text", "reasoning"], text: str) -> None:
@@ -170,7 +178,7 @@ class Decoder:
         return jsonl.whole_characters("".join(self._said[kind]))
 
     def finished(self, calls: Sequence[Call], stop: Stop, native: Any = None) -> Reply:
-        whole = tuple(Call(call.id, call.name, jsonl.whole_characters(call.arguments)) for call in calls)
+        whole = tuple(Call(*map(jsonl.whole_characters, (call.id, call.name, call.arguments))) for call in calls)
         return Reply(self.said("text"), whole, self.said("reasoning"), stop, native=native)
 
 
@@ -182,4 +190,6 @@ def tokens(usage: Json, *path: str) -> int:
     value: Any = usage
     for key in path:
         value = (value or {}).get(key)
-    return max(0, int(value or 0))
+    if (count := int(value or 0)) > _MOST_TOKENS:
+        raise ValueError("no count of tokens")
+    return max(0, count)

@@ -16,6 +16,7 @@ from talos._protocol.model import Request
 
 _STOPS: dict[str, Stop] = {"length": "length", "content_filter": "refusal"}
 _ECHO = "reasoning_content"
+_MOST_DOLLARS = 1e9
 
 
 class Encoder(base.Encoder):
@@ -162,7 +163,9 @@ class Decoder(base.Decoder):
         self.usage = Usage(prompt, cached, output, base.tokens(usage, "prompt_tokens_details", "cache_write_tokens"))
         if isinstance(cost := usage.get("cost"), int | float) and cost >= 0:
             upstream = usage.get("is_byok") and (usage.get("cost_details") or {}).get("upstream_inference_cost")
-            self.cost = cost + (upstream or 0)
+            if not 0 <= (total := float(cost + (upstream or 0))) <= _MOST_DOLLARS:
+                raise ValueError("no price")
+            self.cost = total
 
     def _add_detail(self, detail: Json) -> None:
         """OpenRouter streams each block of reasoning in pieces, and wants it back whole."""
@@ -216,7 +219,7 @@ class Decoder(base.Decoder):
         self._calls.append(_OpenCall(part.index, "", "", []))
         return self._calls[-1]
 
-    def reply(self) -> Reply:
+    def gathered(self) -> Reply:
         if self._finish == "error" or not (self._finish or (self.done and (self.said("text") or self._calls))):
             raise faults.cut_short(self.gateway)
         calls = [call for call in self._calls if call.name or any(call.arguments)]

@@ -134,7 +134,7 @@ class Decoder(base.Decoder):
             fresh, output = base.tokens(self._usage, "input_tokens"), base.tokens(self._usage, "output_tokens")
             self.usage = Usage(fresh + read + written, read, output, written)
 
-    def reply(self) -> Reply:
+    def gathered(self) -> Reply:
         if self._stop is None:
             raise faults.cut_short(self.gateway)
         blocks, calls = [], []
@@ -151,4 +151,6 @@ class Decoder(base.Decoder):
             if not blank and (block["type"] != "thinking" or block.get("signature")):
                 blocks.append(block)
         signed = any(block["type"] in _THOUGHTS for block in blocks)
-        return self.finished(calls, _STOPS.get(self._stop, "end"), blocks if signed else None)
+        # A character may have come in two halves, which cannot be sent back beside a call's raw arguments.
+        native = base.parse(jsonl.wire({"blocks": blocks}))["blocks"] if signed else None
+        return self.finished(calls, _STOPS.get(self._stop, "end"), native)

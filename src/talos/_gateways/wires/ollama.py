@@ -73,7 +73,7 @@ class Decoder(base.Decoder):
             self.done, self._stop = True, "length" if data.get("done_reason") == "length" else "end"
             self.usage = Usage(base.tokens(data, "prompt_eval_count"), output=base.tokens(data, "eval_count"))
 
-    def reply(self) -> Reply:
+    def gathered(self) -> Reply:
         if self._stop is None:
             raise faults.cut_short(self.gateway)
         return self.finished(self._calls, self._stop)

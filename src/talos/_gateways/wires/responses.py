@@ -101,7 +101,7 @@ class Decoder(base.Decoder):
             parts = [part for item in self._items if item["type"] == "message" for part in item["content"]]
             self.say("text", "".join(part.get("text") or part.get("refusal") or "" for part in parts))
 
-    def reply(self) -> Reply:
+    def gathered(self) -> Reply:
         if self._stop is None:
             raise faults.cut_short(self.gateway)
         calls = [
