@@ -13,6 +13,7 @@ _MARKS = (
     (codecs.BOM_UTF16_BE, "utf-16-be"),
 )
 _SNIFF_BYTES = 8192
+_ASCII = bytes(range(128))
 
 
 class Encoding(NamedTuple):
@@ -64,7 +65,10 @@ def _declared(data: bytes) -> Encoding | None:
     )
     try:
         name = codecs.lookup(found[1].decode()).name if found else "utf-8"
-        return None if name.startswith(("utf", "ascii")) or "a\n+\\".encode(name) != b"a\n+\\" else Encoding(name)
+        if name.startswith(("utf", "ascii")):
+            return None
+        keeps_ascii = Encoding(name).encode(_ASCII.decode()) == _ASCII
+        return Encoding(name) if keeps_ascii else None
     except (LookupError, ValueError):
         return None
 

@@ -97,25 +97,28 @@ def _indent(line: str) -> str:
     return line[: len(line) - len(line.lstrip(_BLANK))]
 
 
+def _width(indent: str) -> int:
+    return len(indent.expandtabs(4))
+
+
 def _indent_map(written: list[str], actual: list[str]) -> dict[str, str] | None:
     indents: dict[str, str] = {}
     for theirs, ours in zip(written, actual, strict=True):
         if theirs.strip(_BLANK) and indents.setdefault(_indent(theirs), _indent(ours)) != _indent(ours):
             return None
-    widths = [len(indents[key].expandtabs(4)) for key in sorted(indents, key=lambda key: len(key.expandtabs(4)))]
+    widths = [_width(indents[key]) for key in sorted(indents, key=_width)]
     return indents if widths == sorted(widths) else None
 
 
 def _reindenter(indents: dict[str, str], new: list[str]) -> Callable[[str], str]:
     """Carries the file's way of indenting over to levels that the old text did not have."""
-    width = {indent: len(indent.expandtabs(4)) for indent in (*indents, *map(_indent, filter(str.strip, new)))}
-    known = sorted(indents, key=width.__getitem__)
+    known = sorted(indents, key=_width)
     low, high = known[0], known[-1]
     unit = "\t" if any("\t" in indent for indent in indents.values()) else " "
-    if len(indents[high]) != len(indents[low]) and width[high] != width[low]:
-        scale = (len(indents[high]) - len(indents[low])) / (width[high] - width[low])
+    if len(indents[high]) != len(indents[low]) and _width(high) != _width(low):
+        scale = (len(indents[high]) - len(indents[low])) / (_width(high) - _width(low))
     elif unit == "\t":
-        levels = sorted(set(width.values()))
+        levels = sorted({_width(indent) for indent in (*indents, *map(_indent, filter(str.strip, new)))})
         scale = 1 / min((b - a for a, b in zip(levels, levels[1:], strict=False)), default=4)  # noqa: RUF007
     else:
         scale = 1
@@ -124,8 +127,8 @@ def _reindenter(indents: dict[str, str], new: list[str]) -> Callable[[str], str]
         indent = _indent(line)
         if not line.strip() or indent in indents:
             return indents[indent] + line[len(indent) :] if line.strip() else line
-        base = max((one for one in known if width[one] <= width[indent]), key=width.__getitem__, default=low)
-        more = round((width[indent] - width[base]) * scale)
+        base = max((one for one in known if _width(one) <= _width(indent)), key=_width, default=low)
+        more = round((_width(indent) - _width(base)) * scale)
         return (indents[base] + unit * more if more >= 0 else indents[base][:more]) + line[len(indent) :]
 
     return reindent
