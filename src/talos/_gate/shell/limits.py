@@ -6,7 +6,7 @@ from contextvars import ContextVar
 MAX_CHARACTERS = 200_000
 MAX_STEPS = 1000
 _SECONDS = 2.0  # Of processor time, so that a busy machine decides as an idle one does.
-_deadline = ContextVar("deadline", default=float("inf"))
+_deadlines = ContextVar("deadlines", default=(float("inf"), float("inf")))
 
 
 class TooMuchError(Exception):
@@ -14,9 +14,11 @@ class TooMuchError(Exception):
 
 
 def start() -> None:
-    _deadline.set(time.thread_time() + _SECONDS)
+    _deadlines.set((time.monotonic() + _SECONDS, time.thread_time() + _SECONDS))
 
 
 def check(within_limit: bool = True) -> None:
-    if not within_limit or time.thread_time() > _deadline.get():
+    # Reading the processor's time takes a system call, and it cannot run out before the clock does.
+    by_clock, by_processor = _deadlines.get()
+    if not within_limit or (time.monotonic() > by_clock and time.thread_time() > by_processor):
         raise TooMuchError
