@@ -43,6 +43,9 @@ def test_any_editors_files_are_read(user, save):
         ('model = "a/b"\n[gateways.a]\nkind = "other"\n', 3, "openai-compatible"),
         ('[gateways.a]\napi_key = "made-up-key"\n', 2, "keys.json"),
         ("a = 1\n\0\0\0", 2, "not plain text"),
+        ('```toml\nmodel = "a/b"\n```\n', 1, "Remove the lines of ```"),
+        ('[browser]\nprogram = "C:\\tools\\browser.exe"\n', 2, "single quotes"),
+        ('[formatters.a]\ncommand = ["x", "D:\\new"]\n', 2, "single quotes"),
     ],
 )
 def test_broken_settings_are_named_with_their_line_and_left_alone(user, text, line, words):

@@ -5,10 +5,11 @@ from typing import Any
 
 from talos._base.errors import UsageError
 
+YES, NO = ("true", "yes", "on", "1"), ("false", "no", "off", "0")
 _MOST_CHARACTERS = 20_000
-_OPENING = re.compile(r"[\s\ufeff]*---[ \t]*\n")
-_CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.MULTILINE)
-_KEY = re.compile(r"""["']?([A-Za-z_][\w-]*)["']?[ \t]*:(?!//)[ \t]*(.*)""", re.DOTALL)
+_OPENING = re.compile(r"[\s\ufeff]*---[^\S\n]*\n")
+_CLOSING = re.compile(r"^(?:---|\.\.\.)[^\S\n]*(?:\n|\Z)", re.MULTILINE)
+_KEY = re.compile(r"""["']?([A-Za-z_][\w-]*)["']?\s*[:：](?!//)\s*(.*)""", re.DOTALL)
 # What YAML leaves as it is. Most files hold nothing else, and then PyYAML is never loaded.
 _PLAIN = re.compile(r"""[^\s"'\[{|>&*!#][^\n]*|"[^"\\\n]*"|'[^'\n]*'""")
 _PROSE = ("description", "argument-hint", "when_to_use")  # In these, brackets, colons and # are only text.
@@ -30,11 +31,16 @@ def split(text: str, source: str) -> tuple[dict[str, Any], str]:
     for number, line in enumerate((line.removeprefix(margin) for line in lines), opening[0].count("\n") + 1):
         if found := _KEY.fullmatch(line):
             entries.append([found[1].lower(), found[2]])
-        elif entries and not line.startswith("#"):
+        elif entries and not line.startswith("#") and not _is_slip(line, *entries[-1]):
             entries[-1][1] += f"\n{line}"
         elif line.strip() and not line.lstrip().startswith("#"):
             raise UsageError(f"{source}, line {number}: this is not front matter. Write it as `key: value`.")
     return {key: _value(key, raw.rstrip()) for key, raw in entries}, text[closing.end() :].lstrip("\n")
+
+
+def _is_slip(line: str, key: str, raw: str) -> bool:
+    """The next field, badly indented or with no colon, must not become a part of the name."""
+    return key == "name" and raw[:1].isalnum() and (line[:1].isalnum() or ": " in line)
 
 
 def words(fields: dict[str, Any], key: str) -> str:
@@ -46,7 +52,7 @@ def words(fields: dict[str, Any], key: str) -> str:
 
 def flag(fields: dict[str, Any], key: str, default: bool = False) -> bool:
     value = words(fields, key).lower()
-    return value in ("true", "yes", "on", "1") if value else default
+    return value in YES if value else default
 
 
 def first_line(body: str) -> str:

@@ -73,7 +73,9 @@ def _rewrite(
         try:
             check(settings := Settings(home.settings, text))
             data = saved.encode(text)
-        except (UsageError, UnicodeEncodeError) as error:
+        except UnicodeEncodeError:
+            raise UsageError(f"Nothing was saved: {home.settings} cannot hold this text. Save it as UTF-8.") from None
+        except UsageError as error:
             raise UsageError(f"Nothing was saved. {error}") from None
         for key in keys:
             names = [f" {'.'.join(key[:depth])}. " for depth in range(1, len(key) + 1)]

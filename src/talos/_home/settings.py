@@ -12,9 +12,10 @@ from msgspec import Meta, Struct
 from talos._base.errors import UsageError
 from talos._base.words import shorten, suggestion
 from talos._home.folder import Home
-from talos._home.saved import read_saved
+from talos._home.saved import has_eaten_backslash, pasting_advice, read_saved, refuse_txt_twin
 
 Dollars = Annotated[float, Meta(ge=0, le=1e9)]
+_SINGLE_QUOTES = "Put text with backslashes in 'single quotes'."
 
 
 class Price(Struct, frozen=True):
@@ -202,6 +203,8 @@ class Checked:
                     self._check(item, owner.__annotations__[name], (*key, name))
                 else:
                     self._unknown((*key, name), table.__struct_fields__)
+        elif any(map(has_eaten_backslash, value if isinstance(value, list) else [value])):
+            raise self.error(key, f"a backslash in {'.'.join(key)} would be lost. {_SINGLE_QUOTES}")
         try:
             msgspec.convert(value, shape, strict=False)
         except msgspec.ValidationError as error:
@@ -240,7 +243,8 @@ class Settings(Checked):
 
     @classmethod
     def load(cls, home: Home) -> "Settings":
-        saved = read_saved(home.settings)
+        if (saved := read_saved(home.settings)) is None:
+            refuse_txt_twin(home.settings)
         return cls(home.settings, saved.text if saved else "")
 
 
@@ -264,12 +268,10 @@ def split_key(dotted: str) -> tuple[str, ...]:
 
 
 def _advice(line: str, cause: str) -> str:
-    if re.search("[“”‘’„]", line):
-        return 'Use straight quotes (") there.'
-    if re.search("[\u00a0\u200b\u2009\u202f\u3000]", line):
-        return "It holds an unusual space: type the line again."
+    if advice := pasting_advice(line):
+        return advice
     if "\\" in line:
-        return "Put text with backslashes in 'single quotes'."
+        return _SINGLE_QUOTES
     if "overwrite" in cause or "twice" in cause:
         return "It is set twice: remove one."
     return 'A line reads: name = "value"'

@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from talos._base.errors import UsageError
 from talos._base.words import shorten
-from talos._home.saved import read_saved
+from talos._home.saved import has_eaten_backslash, read_saved
 from talos._protocol.messages import Json
 
 Transport = Literal["stdio", "http", "sse"]
@@ -68,13 +68,19 @@ class Entry(Struct, rename="camel"):
 
 
 def is_disabled(raw: Any) -> bool:
-    return isinstance(raw, dict) and (raw.get("disabled") in (True, "true") or raw.get("enabled") in (False, "false"))
+    return isinstance(raw, dict) and (_switch(raw.get("disabled")) is True or _switch(raw.get("enabled")) is False)
+
+
+def _switch(value: Any) -> bool | None:
+    words = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+    return words.get(str(value).strip().lower()) if isinstance(value, str | int) else None
 
 
 def read_entry(raw: Any, root: str, environment: Mapping[str, str]) -> Entry:
     """Keys that only other programs know are passed over."""
     if not isinstance(raw, dict):
         raise UsageError('its entry should read {"command": ...} or {"url": ...}')
+    _refuse_slips(raw)
     try:
         given = _tidied(raw) if isinstance(raw, Verbatim) else _filled(_tidied(raw), root, environment)
         entry = msgspec.convert(given, Entry, strict=False)
@@ -94,6 +100,24 @@ def read_entry(raw: Any, root: str, environment: Mapping[str, str]) -> Entry:
     else:
         _check_address(entry)
     return entry
+
+
+def _refuse_slips(raw: Json) -> None:
+    """Those that would otherwise start a server in another way than was meant."""
+    meant = {_bare(key): key for key in (*Entry.__struct_encode_fields__, "disabled", "enabled")}
+    meant |= {"argument": "args"} | ({"environment": "env"} if isinstance(raw.get("environment"), dict) else {})
+    for key, value in raw.items():
+        if (right := meant.get(_bare(key), key)) not in raw:
+            raise UsageError(f"its entry has {shorten(key)} where {right} belongs")
+        if key in ("disabled", "enabled") and value is not None and _switch(value) is None:
+            raise UsageError(f"its {key} is neither true nor false")
+        texts = value.values() if isinstance(value, dict) else value if isinstance(value, list) else [value]
+        if any(map(has_eaten_backslash, texts)):
+            raise UsageError(f"a backslash in its {shorten(key)} would be lost. Write each one twice")
+
+
+def _bare(key: str) -> str:
+    return re.sub(r"[-_\s]", "", key.lower()).removesuffix("s")
 
 
 def _tidied(raw: Json) -> Json:
@@ -134,8 +158,11 @@ def _filled(value: Any, root: str, environment: Mapping[str, str]) -> Any:
 
 
 def _complete_program(entry: Entry, root: str) -> None:
-    if not entry.command.strip():
+    entry.command = entry.command.strip()
+    if not entry.command:
         raise UsageError("its entry has no command")
+    if "\0" in "".join([entry.command, *entry.args, entry.cwd, entry.env_file, *entry.env, *entry.env.values()]):
+        raise UsageError("its entry holds a NUL character")
     if " " in entry.command and not entry.args and not os.path.exists(os.path.expanduser(entry.command)):
         try:  # Cursor takes a whole command line here.
             entry.command, *entry.args = shlex.split(entry.command)

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from msgspec import Struct
 
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from talos._home.plugins import Plugin
 
 MOST_DESCRIPTION = 1_024
+_SWITCHES = ("disable-model-invocation", "user-invocable")
 
 
 class Header(Struct, frozen=True):
@@ -64,6 +65,7 @@ def read_skill(folder: str) -> tuple[Header, str]:
     if not (saved := read_saved(path)):
         raise UsageError(f"{path} is gone, or links to nothing. Put it back, or remove the skill.")
     fields, body = front_matter.split(saved.text, path)
+    _refuse_slips(fields, body, path)
     described = " ".join(front_matter.words(fields, key) for key in ("description", "when_to_use")).strip()
     if not (description := described or front_matter.first_line(body)):
         raise UsageError(f"{path} says nothing. Give it a `description` and instructions.")
@@ -72,6 +74,22 @@ def read_skill(folder: str) -> tuple[Header, str]:
     hint = harmless(shorten(front_matter.words(fields, "argument-hint"), 60))
     description = shorten(harmless(description), MOST_DESCRIPTION)
     return Header(name, description, hint, for_model, front_matter.flag(fields, "user-invocable", True)), body.strip()
+
+
+def _refuse_slips(fields: dict[str, Any], body: str, path: str) -> None:
+    """Those that would silently cost a skill its name, its description or a switch."""
+    for key in fields:
+        if (right := key.replace("_", "-")) in _SWITCHES and right not in fields:
+            raise UsageError(f"{path} has {key} where {right} belongs. Write it with hyphens.")
+        if key in _SWITCHES and front_matter.words(fields, key).lower() not in (
+            "",
+            *front_matter.YES,
+            *front_matter.NO,
+        ):
+            raise UsageError(f"{path}: its {key} is neither true nor false. Write one of those.")
+    # Fields at the very top, or below a rule that came too late or that an editor has changed.
+    if not fields and re.search(r"(\A\s*|^[-+—–\\]+ *\n+)(name|description) *[:=]", body[:500], re.MULTILINE):
+        raise UsageError(f"{path}: its front matter is not read. Start the file with it, between two lines of ---.")
 
 
 def slug(name: str) -> str:
@@ -83,7 +101,7 @@ class Finder:
     def __init__(self, home: Home, places: Places, plugins: "Sequence[Plugin]", private: bool = False) -> None:
         self._home, self._places, self._plugins, self._private = home, places, plugins, private
         shape = dict[str, tuple[str, Header]]
-        self._cache = Cache[dict[str, tuple[str, Header]]](home, "skills", f"headers 1 {places.root}", shape)
+        self._cache = Cache[dict[str, tuple[str, Header]]](home, "skills", f"headers 2 {places.root}", shape)
         self._known = self._cache.read() or {}
 
     def find(self) -> tuple[list[Skill], list[str]]:

@@ -19,7 +19,7 @@ _COUNTS = re.compile(r"(scripts|references)/.*|.*\.(mdx?|markdown|txt|py|[mc]?[j
 
 
 def skill_file(folder: str) -> str | None:
-    paths = (os.path.join(folder, name) for name in ("SKILL.md", "skill.md", "Skill.md", "SKILL.MD"))
+    paths = (os.path.join(folder, name) for name in ("SKILL.md", "skill.md", "Skill.md", "SKILL.MD", "SKILL.md.txt"))
     return next(filter(os.path.lexists, paths), None)
 
 
