@@ -105,7 +105,7 @@ def refuse_newer(value: Any, known: int, path: str) -> None:
         raise UsageError(f"{path} has format {newer}, and this Talos reads {known}. Update Talos.")
 
 
-def parse_json(text: str, source: str, as_object: Callable[[list[tuple[str, Any]]], Any] | None = None) -> Any:
+def parse_json(text: str, source: str, as_object: Callable[[Any], Any] | None = None) -> Any:
     """JSON, also with comments and trailing commas."""
     try:
         return json.loads(text, object_pairs_hook=as_object)

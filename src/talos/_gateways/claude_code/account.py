@@ -21,7 +21,7 @@ _LEAST_WINDOW = 200_000  # The program names the real one only when a turn ends.
 _PATIENCE_SECONDS = 300
 _STARTING_SECONDS = 10
 _ATTEMPTS = 3
-_ODD = (KeyError, TypeError, AttributeError, ValueError)
+_ODD = (KeyError, TypeError, AttributeError, ValueError, OverflowError)
 
 
 class ClaudeAccount:
