@@ -7,10 +7,10 @@ import subprocess
 from pathlib import Path
 
 import pytest
-
 from support.chat import Chat
 from support.server import sh
 from support.vendors import Anthropic, OpenAI
+
 from talos import __version__
 
 pytestmark = [pytest.mark.peer, pytest.mark.timeout(600)]
@@ -41,10 +41,10 @@ def test_harbor_scores_talos_and_counts_what_it_spent(user):
     variables |= {"PATH": f"{programs}:/usr/bin:/bin", "TALOS_PYTHON": "/usr/bin/python3"}
     variables |= {"UV_CACHE_DIR": str(cache), "UV_LINK_MODE": "symlink"}
     subprocess.run([uv, "build", "-q", "--wheel", "-o", programs, ROOT], env=user.env | variables, check=True)
-    for name in ("pyproject.toml", "README.md", "LICENSE", "bin", "src"):
-        copy = shutil.copytree if (ROOT / name).is_dir() else shutil.copy
-        copy(ROOT / name, user.project / name)
-    user.put(".gitignore", "__pycache__\n")
+    for name in ("bin", "src"):
+        shutil.copytree(ROOT / name, user.project / name, ignore=shutil.ignore_patterns("__pycache__"))
+    for path in filter(Path.is_file, ROOT.glob("[!.]*")):
+        shutil.copy(path, user.project)
     user.commit()
 
     solver = user.keep(Anthropic(SOLVE, "Done."))

@@ -5,7 +5,7 @@ cd "$(dirname "$0")"
 
 PATH=$PWD/uv:$PATH
 if ! command -v uv >/dev/null; then
-    curl --fail --silent --show-error --location https://astral.sh/uv/install.sh --output get-uv.sh
+    curl --fail --silent --show-error --location https://astral.sh/uv/0.12.21/install.sh --output get-uv.sh
     UV_UNMANAGED_INSTALL=$PWD/uv sh get-uv.sh
 fi
 

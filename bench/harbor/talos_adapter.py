@@ -5,6 +5,7 @@ import re
 import shlex
 import shutil
 import tempfile
+import tomllib
 from pathlib import Path
 from typing import Any, Literal
 
@@ -23,7 +24,6 @@ from pydantic import Field, field_validator
 
 _HERE = Path(__file__).resolve().parent
 _CHECKOUT = _HERE.parents[1]
-_PACKAGED = ("pyproject.toml", "README.md", "LICENSE", "bin", "src")  # So no .env or .git reaches a task.
 
 # In the task's environment. The data folder holds the key, so it is not among the logs, which Harbor keeps.
 _FOLDER = "/installed-agent/talos"
@@ -179,13 +179,16 @@ def _require_address(connection: ResolvedModelConnection) -> str:
 
 
 def _copy_package(source: Path, folder: Path) -> str:
-    """Copies a wheel, or what a wheel is built from, and returns its name in `folder`."""
+    """Copies a wheel, or only what one is built from, so that no .env or .git reaches a task. Returns its name."""
     if source.is_file():
         return Path(shutil.copy(source, folder)).name
-    (copy := folder / "source").mkdir()
-    for name in _PACKAGED:
-        if (source / name).is_dir():
-            shutil.copytree(source / name, copy / name, ignore=shutil.ignore_patterns("__pycache__"))
-        else:
-            shutil.copy(source / name, copy)
+    settings = tomllib.loads((source / "pyproject.toml").read_text(encoding="utf-8"))
+    project, wheel = settings["project"], settings["tool"]["hatch"]["build"]["targets"]["wheel"]
+    copy = folder / "source"
+    for package in wheel["packages"]:
+        shutil.copytree(source / package, copy / package, ignore=shutil.ignore_patterns("__pycache__"))
+    shared = (*wheel["shared-scripts"], *wheel.get("shared-data", ()))
+    for name in ("pyproject.toml", project["readme"], *project["license-files"], *shared):
+        (copy / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(source / name, copy / name)
     return copy.name
