@@ -98,8 +98,9 @@ def test_harbor_scores_talos_and_counts_what_it_spent(user):
 
 
 def test_talos_is_never_installed_by_name(user):
-    ran = harbor(user, "--agent", "talos_adapter:Talos", "--model", "anthropic/m", "--ak", "source=talos",
-                 "--env", "support.harbor_namespace:Namespace", "--base-url", user.keep(Anthropic("No.")).url)  # fmt: skip
+    agent = ("--agent", "talos_adapter:Talos", "--model", "anthropic/m", "--base-url", user.keep(Anthropic("No.")).url)
+
+    ran = harbor(user, *agent, "--ak", "source=talos", "--env", "support.harbor_namespace:Namespace")
 
     assert ran.returncode != 0
     assert "give a checkout of Talos, a wheel, or git+URL" in ran.stdout + ran.stderr
