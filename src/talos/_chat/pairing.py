@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from talos._base import jsonl
 from talos._chat.seam import Place, Said
-from talos._chat.state import FORMAT, read_stored, write_stored
+from talos._chat.state import FORMAT, Damaged, read_stored, write_stored
 from talos._home.folder import Home
 
 CODE_SECONDS = 15 * 60
@@ -71,6 +71,8 @@ class Pairing:
         self._write(Standing(owner=said.sender, place=Place(said.place.app, said.place.chat)))
 
     def unpair(self) -> None:
+        with contextlib.suppress(Damaged):  # That one may go. A newer one may not.
+            self.standing()
         with contextlib.suppress(FileNotFoundError):
             os.unlink(self._home.file("chat", self._name))
 

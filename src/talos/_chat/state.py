@@ -19,6 +19,10 @@ T = TypeVar("T")
 FORMAT = 1
 
 
+class Damaged(UsageError):
+    """A stored file is not what its format says."""
+
+
 class Conversation(Struct, omit_defaults=True):
     """What was chosen in this chat. A mode that a terminal gave the session does not carry over."""
 
@@ -119,7 +123,7 @@ def read_stored(home: Home, name: str, shape: type[T]) -> T | None:
     except OSError as error:
         raise UsageError(f"Cannot read {describe(error)}. Make it readable.") from None
     except ValueError:
-        raise UsageError(f"{path} is damaged. Move it away to start afresh; your sessions are not in it.") from None
+        raise Damaged(f"{path} is damaged. Move it away to start afresh; your sessions are not in it.") from None
 
 
 def write_stored(home: Home, name: str, data: bytes) -> None:
