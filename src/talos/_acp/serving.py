@@ -13,6 +13,7 @@ from acp.connection import Connection
 from pydantic import ValidationError
 
 from talos._acp.agent import Agent
+from talos._acp.pipes import Pipes
 from talos._base.errors import TalosError, UsageError
 from talos._home.crash import crash_line
 from talos._home.folder import Home
@@ -43,7 +44,7 @@ async def serve(home: Home) -> None:
         except Exception as error:
             raise acp.RequestError(_FAILED, crash_line(home, error)) from None
 
-    agent, connection = Agent(home), Connection(handle, writer, reader, listening=False)
+    agent, connection = Agent(home), Connection(handle, Pipes(reader, writer), listening=False)
     _, route = AgentSideConnection.attach(cast(acp.Agent, agent), connection)
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         asyncio.get_running_loop().add_signal_handler(number, reader.feed_eof)

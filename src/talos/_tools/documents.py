@@ -14,6 +14,7 @@ from talos._protocol.tool import ToolError
 if TYPE_CHECKING:
     from pypdf import PageObject
 
+MAX_FILE_BYTES = 250_000_000  # Their libraries read a WebP, or a damaged PDF, whole.
 MAX_SIDE = 1568
 MAX_PIXELS = 80_000_000
 _MAX_SENT_BYTES = 3_000_000
@@ -53,7 +54,7 @@ def fit_picture(file: BinaryIO) -> Fitted:
         if photo := photo or out.tell() > _MAX_SENT_BYTES:
             picture.convert("RGB").save(out := io.BytesIO(), "JPEG", quality=85)
     except Exception as error:  # Decoders raise all kinds.
-        cause = "its data is damaged" if "identify" in str(error) else shorten(str(error))
+        cause = "its data is damaged" if "identify" in str(error) else _cause(error)
         raise ToolError(f"This picture cannot be shown: {cause}.") from None
     scaled = f", shown at {picture.width}x{picture.height}" if max(width, height) > MAX_SIDE else ""
     return Fitted(out.getvalue(), "image/jpeg" if photo else "image/png", f"{width}x{height}{scaled}")
@@ -98,7 +99,13 @@ def _pdf_pages(file: BinaryIO) -> Iterator[Sequence["PageObject"]]:
             raise ValueError("it needs a password")
         yield reader.pages
     except Exception as error:  # A damaged file can raise anything.
-        raise ToolError(f"This PDF cannot be read: {shorten(str(error)) or type(error).__name__}.") from None
+        raise ToolError(f"This PDF cannot be read: {_cause(error)}.") from None
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, MemoryError):
+        return "there is not enough memory"
+    return shorten(str(error)).rstrip(".") or type(error).__name__
 
 
 def _page_text(page: "PageObject") -> str:

@@ -74,6 +74,9 @@ class Read(Tool[_Arguments]):
             whole = max(entry.size, len(data)) <= MAX_EDIT_BYTES
             file.seek(0)
             source = io.BytesIO(data) if whole else file
+            if entry.size > documents.MAX_FILE_BYTES and (documents.is_picture(data) or documents.is_pdf(data)):
+                most = size(documents.MAX_FILE_BYTES)
+                raise ToolError(f"{name} is larger than {most}, the most for a picture or PDF. Shrink or split it.")
             if documents.is_picture(data):
                 fitted = documents.fit_picture(source)
                 picture = Picture(self.workspace.blobs.put(fitted.data), fitted.media_type)

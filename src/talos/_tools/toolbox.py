@@ -149,6 +149,6 @@ def _convert(name: str, arguments: Json, shape: Any) -> Any:
         except msgspec.ValidationError as error:
             problem = str(error).replace("$.", "").replace(" | null", "").replace("Object missing", "missing")
             if packed := re.fullmatch(r"Expected `(?:array|object)`, got `str` - at `(\w+)`", problem):
-                with contextlib.suppress(ValueError):
+                with contextlib.suppress(ValueError, RecursionError):
                     given[packed[1]], problem = msgspec.json.decode(given[packed[1]]), ""
     raise ToolError(f"Wrong arguments for {name}: {problem}. It takes: {', '.join(fields)}.")

@@ -6,11 +6,13 @@ from aiohttp import web
 
 from talos._base import jsonl
 from talos._base.errors import TalosError, UsageError
+from talos._base.words import size
 from talos._home.crash import crash_line
 from talos._home.folder import Home
 from talos._window.access import Handler
 
 T = TypeVar("T")
+MAX_BODY_BYTES = 4_000_000
 HOME = web.AppKey("home", Home)
 FOLDER = web.AppKey("folder", str)  # Where `talos gui` was started.
 
@@ -37,6 +39,8 @@ def number(request: web.Request, name: str, default: int = 0) -> int:
 async def errors(request: web.Request, handler: Handler) -> web.StreamResponse:
     try:
         return await handler(request)
+    except web.HTTPRequestEntityTooLarge:
+        return answer({"error": f"The request is larger than {size(MAX_BODY_BYTES)}. Put the text in a file."}, 413)
     except web.HTTPException:
         raise
     except TalosError as error:

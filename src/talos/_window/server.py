@@ -14,7 +14,7 @@ from talos._home.folder import Home
 from talos._home.window import window_file
 from talos._window import lasting, reviewing, sessions, settings
 from talos._window.access import Access, LastingSecret
-from talos._window.calls import FOLDER, HOME, answer, errors
+from talos._window.calls import FOLDER, HOME, MAX_BODY_BYTES, answer, errors
 from talos._window.keeping import Keepers
 from talos._window.settings.chores import CHORES
 from talos._window.settings.cloud import OFFERS
@@ -43,7 +43,7 @@ async def serving(
             f"Cannot listen on port {port}: {os.strerror(error.errno or 0)}. Give --port another."
         ) from None
     access = Access(port := listener.getsockname()[1], kept)
-    app = web.Application(middlewares=[access.check, errors])
+    app = web.Application(middlewares=[access.check, errors], client_max_size=MAX_BODY_BYTES)
     app[HOME], app[FOLDER], app[sessions.VIEWERS] = home, folder, set()
     app[CHORES], app[OFFERS], app[sessions.KEEPERS] = {}, {}, Keepers(home)
     app.on_response_prepare.append(access.add_headers)
