@@ -16,15 +16,13 @@ def require_extra(extra: str, feature: str, *modules: str) -> None:
 
 def command_that_adds(extra: str) -> str:
     """It names where this copy came from, since Talos is not to be installed by its name."""
-    import importlib.metadata
-    import json
-    import shlex
     from urllib.parse import unquote, urlsplit
 
-    try:
-        origin = json.loads(importlib.metadata.distribution("talos-agent").read_text("direct_url.json") or "{}")
-    except (importlib.metadata.PackageNotFoundError, ValueError):
-        origin = {}
+    from talos._base import installed
+
+    if installed.record() or installed.is_desktop_app():
+        return installed.as_typed([*installed.command(), "update", "--add", extra])
+    origin = installed.origin()
     source = origin.get("url", "")
     if git := origin.get("vcs_info"):
         source = f"git+{source}@{git['commit_id']}"
@@ -32,5 +30,5 @@ def command_that_adds(extra: str) -> str:
     if origin.get("dir_info", {}).get("editable"):  # After -e, the pip that comes with Python takes only a path.
         wanted = ["-e", f"{unquote(urlsplit(source).path)}[{extra}]"]
     if importlib.util.find_spec("pip"):
-        return shlex.join([sys.executable, "-m", "pip", "install", *wanted])
-    return shlex.join(["uv", "pip", "install", "--python", sys.executable, *wanted])
+        return installed.as_typed([sys.executable, "-m", "pip", "install", *wanted])
+    return installed.as_typed(["uv", "pip", "install", "--python", sys.executable, *wanted])

@@ -31,6 +31,8 @@ SECOND_WORDS = {
     "config": "path get set unset",
     "setup": "--name --model --surface",
     "doctor": "--json",
+    "update": "--add",
+    "uninstall": "--yes",
     "completions": "bash zsh fish",
 }
 

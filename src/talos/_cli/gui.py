@@ -1,7 +1,11 @@
 import asyncio
 import contextlib
+import importlib.util
 import signal
+import sys
 
+from talos._base.android import ON_ANDROID
+from talos._base.extras import command_that_adds
 from talos._cli.arguments import Parser, require_a_person
 from talos._cli.printing import emit, say
 from talos._home.folder import Home
@@ -69,6 +73,9 @@ async def _show(home: Home, folder: str, address: str, loaded: asyncio.Event) ->
         await _forever()
     if await opener.own_window():
         return
+    if not ON_ANDROID and importlib.util.find_spec("webview") is None:
+        needs = "a browser such as Chrome, or the extra window" + " with WebKitGTK" * (sys.platform == "linux")
+        say(f"A window of its own needs {needs}. Add it with: {command_that_adds('window')}")
     async with shared(home, folder, address, asked.set):
         while True:
             opened = "Talos is open in a tab" if await opener.tab() else "No browser opened. Use the address above"

@@ -36,6 +36,8 @@ SUBCOMMANDS = {
     "doctor": "Check this set-up, and say how to mend it",
     "completions": "Print completions for bash, zsh or fish",
     "config": "Show or change a setting",
+    "update": "Install the newest Talos from where this one came, or add an extra",
+    "uninstall": "Remove Talos, and keep your data",
 }
 # Each of these is a function of its own name, in this module.
 _ELSEWHERE = {
@@ -43,7 +45,7 @@ _ELSEWHERE = {
     "login": "hosted.login", "logout": "hosted.login", "credit": "hosted.credit", "team": "hosted.team",
     "cloud": "hosted.cloud",
 }  # fmt: skip
-_MODULES = {"import": "importing"}
+_MODULES = {"import": "importing", "update": "installing.update", "uninstall": "installing.uninstall"}
 
 
 def main() -> int:

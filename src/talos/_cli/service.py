@@ -1,7 +1,9 @@
 """`talos serve` as a user service, under systemd or launchd."""
 
 import contextlib
+import glob
 import hashlib
+import html
 import os
 import plistlib
 import shutil
@@ -10,6 +12,7 @@ import sys
 import time
 from typing import NamedTuple
 
+from talos._base import installed
 from talos._base.errors import TalosError, UsageError, describe
 from talos._base.files import write_atomically
 from talos._base.words import shorten
@@ -19,7 +22,7 @@ from talos._home.settings import Settings
 from talos._store.schedules import is_served
 
 _MARK = "Made by talos serve install"
-_COMMAND = (sys.executable, "-P", "-m", "talos", "serve")
+_COMMAND = (*installed.command(), "serve")
 _PASSED_ON = ("PATH", "SHELL", "LANG", "TZ", "SSL_CERT_FILE")  # None of them holds a secret.
 _START_SECONDS = 20
 _STAY_SECONDS = 3
@@ -30,6 +33,7 @@ class Service(NamedTuple):
     text: bytes
     start: list[list[str]]
     stop: list[str]
+    restart: list[str]
     advice: str
 
 
@@ -64,9 +68,35 @@ def uninstall(home: Home) -> str:
     if not os.path.lexists((service := _service(home)).path):
         return "The service is not installed."
     _require_ours(service)
+    return remove(service)
+
+
+def remove(service: Service) -> str:
     problem = _run(service.stop)
     os.unlink(service.path)
     return f"Removed {service.path}." + f" It may still be running: {problem}" * bool(problem)
+
+
+def restart(service: Service) -> str:
+    if problem := _run(service.restart):
+        return f"The service was not restarted, since `{' '.join(service.restart)}` failed: {problem}"
+    return f"The service {os.path.basename(service.path)} now uses this version."
+
+
+def of_this_install(home: Home) -> list[Service]:
+    """There is one for each data folder that has asked for it."""
+    try:
+        folder = os.path.dirname(_service(home).path)
+    except UsageError:
+        return []
+    mac, found = sys.platform == "darwin", []
+    program = f">{html.escape(_COMMAND[0], quote=False)}<" if mac else f"ExecStart={_quoted(_COMMAND[0])}"
+    for file_name in sorted(glob.glob("local.talos*.plist" if mac else "talos*.service", root_dir=folder)):
+        with contextlib.suppress(OSError), open(os.path.join(folder, file_name), "rb") as file:
+            if _MARK in (text := os.fsdecode(file.read())) and program in text:
+                name = file_name.split(".")[-2]
+                found.append(launchd(name, {}, home) if mac else systemd(name, {}))
+    return found
 
 
 def _turns(home: Home, served: bool, seconds: float) -> bool:
@@ -103,6 +133,7 @@ def systemd(name: str, variables: dict[str, str]) -> Service:
     return Service(
         os.path.join(folder, unit), os.fsencode("\n".join(lines)),
         [[*systemctl, "daemon-reload"], [*systemctl, "enable", "--now", unit]], [*systemctl, "disable", "--now", unit],
+        [*systemctl, "try-restart", unit],
         f"Its log: journalctl --user -u {name}. To keep it running after you log out: loginctl enable-linger",
     )  # fmt: skip
 
@@ -116,7 +147,8 @@ def launchd(name: str, variables: dict[str, str], home: Home) -> Service:
     }  # fmt: skip
     path = os.path.expanduser(f"~/Library/LaunchAgents/{label}.plist")
     start, stop = ["launchctl", "bootstrap", domain, path], ["launchctl", "bootout", f"{domain}/{label}"]
-    return Service(path, plistlib.dumps(job), [start], stop, f"Its log: {log}")
+    restart = ["launchctl", "kickstart", "-k", f"{domain}/{label}"]
+    return Service(path, plistlib.dumps(job), [start], stop, restart, f"Its log: {log}")
 
 
 def _quoted(text: str) -> str:

@@ -5,6 +5,7 @@ import os
 import shlex
 import sys
 
+from talos._base import installed
 from talos._base.errors import describe
 from talos._base.files import write_atomically
 from talos._home.folder import Home
@@ -16,7 +17,7 @@ _MARK = "Made by talos setup"
 def follow(home: Home, surface: str) -> str:
     """Adds or removes the launcher, and says so. One that someone else made is left alone."""
     try:
-        place, files = _app(_script(home)) if sys.platform == "darwin" else _desktop_entry(_script(home))
+        place, files = _launcher(home)
         if os.path.lexists(place) and not _is_ours(next(iter(files))):
             return "" if surface == "terminal" else f"{place} is not Talos's own, so it stays as it is."
         if surface == "terminal":
@@ -28,6 +29,20 @@ def follow(home: Home, surface: str) -> str:
         cause = describe(error) if isinstance(error, OSError) else "a path is not UTF-8"
         return f"The desktop launcher was not changed ({cause}). `talos gui` opens the window."
     return "Talos now has a launcher among your applications."
+
+
+def withdraw(home: Home) -> str:
+    """Removes the launcher, unless it starts another install."""
+    with contextlib.suppress(OSError, UnicodeError):
+        path, ours = next(iter(_launcher(home)[1].items()))
+        with open(path, "rb") as file:
+            if (text := file.read()) == ours or os.fsencode(installed.command()[0]) in text:
+                return follow(home, "terminal")
+    return ""
+
+
+def _launcher(home: Home) -> tuple[str, dict[str, bytes]]:
+    return _app(_script(home)) if sys.platform == "darwin" else _desktop_entry(_script(home))
 
 
 def _is_ours(path: str) -> bool:
@@ -51,7 +66,7 @@ def _remove(place: str, paths: list[str]) -> str:
 
 def _script(home: Home) -> str:
     """A desktop has neither the shell's PATH nor its TALOS_HOME."""
-    return f"cd; TALOS_HOME={shlex.quote(home.path)} exec {shlex.join([sys.executable, '-P', '-m', 'talos', 'gui'])}"
+    return f"cd; TALOS_HOME={shlex.quote(home.path)} exec {shlex.join([*installed.command(), 'gui'])}"
 
 
 def _desktop_entry(script: str) -> tuple[str, dict[str, bytes]]:

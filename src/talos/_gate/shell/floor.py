@@ -151,4 +151,5 @@ def _commands_talos(step: Step) -> bool:
                 break
         return False
     only_a_name = step.mentioned and len(texts) == 1
-    return step.program == "talos" and not only_a_name and not _HARMLESS_TALOS.fullmatch(" ".join(texts[1:]))
+    is_talos = step.program in ("talos", "talos-main")
+    return is_talos and not only_a_name and not _HARMLESS_TALOS.fullmatch(" ".join(texts[1:]))
