@@ -123,7 +123,7 @@ class User:
         return process
 
     def finish(self, process, stdin=None):
-        out, err = (data.decode(errors="replace") for data in process.communicate(stdin, timeout=90))
+        out, err = ((data or b"").decode(errors="replace") for data in process.communicate(stdin, timeout=90))
         assert "Traceback" not in err, err
         assert "a bug of its own" not in err, "\n".join(path.read_text() for path in self.data.glob("logs/*"))
         return Ran(process.returncode, out, err)
