@@ -74,10 +74,8 @@ async def _show(home: Home, folder: str, address: str, loaded: asyncio.Event) ->
     if await opener.own_window():
         return
     if not ON_ANDROID and importlib.util.find_spec("webview") is None:
-        needs = "a browser such as Chrome, or the extra window" + " with WebKitGTK and PyGObject" * (
-            sys.platform == "linux"
-        )
-        say(f"A window of its own needs {needs}. Add it with: {command_that_adds('window')}")
+        needs = "Chrome, or the extra window" + " with WebKitGTK and PyGObject" * (sys.platform == "linux")
+        say(f"A window of its own needs a browser such as {needs}. Add it with: {command_that_adds('window')}")
     async with shared(home, folder, address, asked.set):
         while True:
             opened = "Talos is open in a tab" if await opener.tab() else "No browser opened. Use the address above"
