@@ -63,6 +63,7 @@ class User:
         self.env = {"PATH": f"{self.programs}:/usr/bin:/bin", "HOME": str(self.home), "LANG": "C.UTF-8"}
         self.env |= {"TALOS_WARM": "off", "TMPDIR": str(self.folder), "GIT_CONFIG_NOSYSTEM": "1"}
         self.servers, self._started = [], []
+        self.through = []  # The words of a program that starts `talos`.
         # A port of our own on which nothing listens, so that no test finds a real Ollama.
         self._closed_port = socket.socket()
         self._closed_port.bind(("127.0.0.1", 0))
@@ -118,7 +119,8 @@ class User:
             words = (*words, "--on", "phone")
         elif self.phone and words == ("undo",):  # Without an id, it looks among the sessions of this folder.
             words = ("undo", self.journal().stem)
-        process = subprocess.Popen([TALOS, *words], cwd=self.cwd, env=self.env, start_new_session=True, **how)
+        words = [*self.through, TALOS, *words]
+        process = subprocess.Popen(words, cwd=self.cwd, env=self.env, start_new_session=True, **how)
         self._started.append(process)
         return process
 

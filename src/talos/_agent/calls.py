@@ -52,6 +52,7 @@ class Calls:
                     await self._handle(call, reply)
 
     async def _handle(self, call: Call, reply: Reply) -> None:
+        self.tracker.require_project()
         ended = e.CallEnded(call.id, call.name, "failed", "")
         effects: Sequence[Effect] = ()
         words, result = call.name, None

@@ -10,7 +10,7 @@ from typing import TypeVar
 from talos._agent.attribution import Attribution, Net
 from talos._agent.verification import check_of
 from talos._base import patterns
-from talos._base.errors import Disconnected
+from talos._base.errors import Disconnected, TalosError
 from talos._base.paths import relative
 from talos._base.threads import in_thread
 from talos._base.words import some
@@ -45,6 +45,11 @@ class Tracker:
         if self._priming is None:
             self._priming = in_thread(self._checkpoints.snapshot)
         return self._priming
+
+    def require_project(self) -> None:
+        """A file tool would make the folder again, and the work would go on in an empty one."""
+        if self._files.local and not os.path.isdir(root := self._objects.root):
+            raise TalosError(f"Stopped: the folder {root} is gone. Bring it back to go on, or start a new session.")
 
     async def covers(self) -> bool:
         """Whether undo would cover what a command changes."""

@@ -69,7 +69,7 @@ async def _drive(home: Home, settings: Settings, wishes: Wishes, prompt: c.Promp
             journal.watch(stream, known)
         await session.start()
         await serving.listen()
-        if session.records.cwd != os.path.realpath(os.getcwd()):
+        if not _is_here(session.records.cwd):
             say(f"This session works in {session.records.cwd}.")
         if is_slash:
             told = await session.send(c.Slash(prompt.text))
@@ -82,6 +82,13 @@ async def _drive(home: Home, settings: Settings, wishes: Wishes, prompt: c.Promp
         return await session.finished(), session.records.on
     finally:
         await serving.close()
+
+
+def _is_here(folder: str) -> bool:
+    try:
+        return folder == os.path.realpath(os.getcwd())
+    except FileNotFoundError:
+        return False
 
 
 def _notices(event: e.Event | e.Delta) -> None:

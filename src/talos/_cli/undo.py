@@ -8,7 +8,7 @@ from talos._cli.printing import say
 from talos._home.folder import Home
 from talos._session.records import Records
 from talos._session.undo import undo
-from talos._session.wishes import find_session, working_folder
+from talos._session.wishes import find_session
 
 
 def main(words: list[str]) -> int:
@@ -16,7 +16,7 @@ def main(words: list[str]) -> int:
     parser.add_argument("id", nargs="?", metavar="ID", help="the session; by default this folder's newest")
     name = parser.parse_args(words).id
     home = Home()
-    records = Records(home, working_folder(), find_session(home, name))
+    records = Records(home, "", find_session(home, name))
     with contextlib.closing(records.journal), records.files() as files:
         asyncio.run(records.recover(files))
         undone = undo(records, files, f"`{undo_command(records.id, records.on)}` again")

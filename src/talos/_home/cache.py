@@ -25,8 +25,21 @@ class Cache(Generic[T]):
             return None
 
     def write(self, value: T) -> None:
-        with contextlib.suppress(OSError, TalosError):
+        temporary = f"{self._path}.{os.getpid()}"
+        try:
             self._home.make("cache", self._folder)
-            with open(temporary := f"{self._path}.{os.getpid()}", "wb") as file:
+            with open(temporary, "wb") as file:
                 file.write(jsonl.line(value))
+            make_way(self._path)
             os.replace(temporary, self._path)
+        except (OSError, TalosError):
+            with contextlib.suppress(OSError):
+                os.unlink(temporary)
+
+
+def make_way(*paths: str) -> None:
+    """Removes a folder that stands where a file of the cache belongs."""
+    for path in filter(os.path.isdir, paths):
+        import shutil
+
+        shutil.rmtree(path, ignore_errors=True)

@@ -24,9 +24,17 @@ class Home:
             os.makedirs(self.path, mode=0o700, exist_ok=True)
             if (mode := stat.S_IMODE(os.stat(self.path).st_mode)) & 0o077:
                 os.chmod(self.path, mode & 0o700)
+            if names[:1] == ("cache",):
+                self._clear_files(names)
             os.makedirs(folder, mode=0o700, exist_ok=True)
         except OSError as error:
             raise TalosError(
                 f"Cannot write to the data folder ({describe(error)}). Mend that, or set TALOS_HOME to another folder."
             ) from None
         return folder
+
+    def _clear_files(self, names: tuple[str, ...]) -> None:
+        """In the cache, a file that stands where a folder belongs is of no worth."""
+        for depth in range(len(names)):
+            if os.path.isfile(path := self.file(*names[: depth + 1])):
+                os.unlink(path)

@@ -22,7 +22,9 @@ async def open_session(home: Home, settings: Settings, wishes: Wishes) -> Sessio
     check_settings(settings)
     values, gateways = settings.values, Gateways(home, settings)
     environment = command_environment(gateways)
-    cwd = _workspace(home, settings) if wishes.on and not wishes.session else wishes.cwd or working_folder()
+    cwd = wishes.cwd or ""  # An old session has its own folder, and the caller's may be gone.
+    if not wishes.session:
+        cwd = _workspace(home, settings) if wishes.on else cwd or working_folder()
     if wishes.worktree:
         from talos._session.worktree import new_worktree
 

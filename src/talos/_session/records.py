@@ -16,6 +16,7 @@ from talos._machine.machine import Machine
 from talos._protocol import events as e
 from talos._protocol.messages import Reply
 from talos._protocol.state import last_run
+from talos._session.wishes import working_folder
 from talos._store import sessions
 from talos._store.blobs import Blobs
 from talos._store.journal import Journal, MemoryJournal
@@ -32,7 +33,7 @@ def runs_a_script(journal: Journal) -> bool:
 
 class Records:
     def __init__(self, home: Home, cwd: str, session: str | None = None, private: bool = False, on: e.On = "") -> None:
-        """Without a session's id, starts a new one in `cwd`."""
+        """Without a session's id, starts a new one in `cwd`, or else in the current folder."""
         self.home, self.id, self._new = home, session or sessions.new_id(), session is None
         sweep(home)
         self._scratch = Scratch(home, self.id) if private else None
@@ -41,6 +42,7 @@ class Records:
         try:
             header = next((one for one in self.journal.events if isinstance(one, e.SessionStarted)), None)
             if header is None:
+                cwd = cwd or working_folder()
                 self.journal.record(
                     header := e.SessionStarted(e.FORMAT, self.id, cwd, cwd if on else project_root(cwd), on)
                 )
@@ -85,10 +87,13 @@ class Records:
             yield Files()
 
     def require_folder(self) -> None:
-        if not self.on and not os.path.isdir(self.cwd):
-            raise UsageError(
-                f"Session {self.id} works in {self.cwd}, which is gone. Bring it back, or start a new session."
-            )
+        if self.on or os.path.isdir(self.cwd):
+            return
+        if self._new:
+            raise UsageError(f"There is no folder {self.cwd}. Choose one that exists.")
+        raise UsageError(
+            f"Session {self.id} works in {self.cwd}, which is gone. Bring it back, or start a new session."
+        )
 
     async def recover(self, files: Files, attended: bool = False, goes_on: bool = False) -> Reply | None:
         """If someone is there, returns the calls of a run that was waiting on a card or on helpers.

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from talos._base import jsonl
 from talos._base.errors import TalosError, UsageError
 from talos._base.files import locked, try_lock
+from talos._home.cache import make_way
 from talos._home.folder import Home
 from talos._protocol import events as e
 from talos._store import listing
@@ -41,8 +42,7 @@ def search(home: Home, text: str) -> list[str]:
     """The sessions that hold this text, whatever its case and spacing, newest first."""
     if not (wanted := _folded(text)):
         raise UsageError("There is no text to search for. Give some, as in: talos sessions search parser")
-    path = os.path.join(home.make("cache"), _NAME)
-    with locked(path):
+    with locked(path := _place(home)):
         with contextlib.suppress(sqlite3.Error, UnicodeDecodeError):
             return _search(home, path, wanted)
         _discard(path)
@@ -58,12 +58,18 @@ def forget_deleted(home: Home) -> None:
     """Leaves no byte in the index of any session whose journal is gone."""
     if not os.path.isdir(home.file("cache")):
         return
-    with locked(path := home.file("cache", _NAME)):
+    with locked(path := _place(home)):
         if os.path.exists(path):
             with contextlib.suppress(sqlite3.Error, UnicodeDecodeError), _opened(path) as database:
                 _purge(database, _known(database).keys() - listing.files(home).keys())
                 return
         _discard(path)
+
+
+def _place(home: Home) -> str:
+    folder = home.make("cache")
+    make_way(*(os.path.join(folder, name) for name in (_NAME, f"{_NAME}-journal", f".{_NAME}.lock")))
+    return os.path.join(folder, _NAME)
 
 
 def _search(home: Home, path: str, wanted: str) -> list[str]:

@@ -158,9 +158,11 @@ class Journal:
         return event
 
     def _cannot_write(self, error: OSError) -> JournalError:
+        # With no run on record, --continue would find an older one, or another session.
+        then = "go on with --continue" if self.state.running else "try again"
         return JournalError(
             f"Cannot write the session file {self.path}: {error.strerror}. Talos stopped, since it does nothing "
-            "that it cannot record. Mend that, then go on with --continue."
+            f"that it cannot record. Mend that, then {then}."
         )
 
 

@@ -152,7 +152,8 @@ async def link(request: web.Request) -> web.WebSocketResponse:
         wishes = Wishes(session if re.fullmatch(r"[\w-]+", session) else "-", attended=True)
     else:
         mode = as_mode(query["mode"]) if query.get("mode") else None
-        cwd = None if (on := _machine(request)) else folder_named(request, query.get("cwd", ""))
+        # A page cannot read why a socket was refused, so a folder that is gone is named at the first command.
+        cwd = None if (on := _machine(request)) else _path_of(request, query.get("cwd", ""))
         wishes = Wishes(None, query.get("model") or None, mode, attended=True, cwd=cwd, on=on)
     socket = web.WebSocketResponse(max_msg_size=MAX_LINE_BYTES, heartbeat=20, compress=False)
     viewer = Viewer(home, socket, wishes, number(request, "since"), request.app[KEEPERS])
@@ -165,8 +166,13 @@ async def link(request: web.Request) -> web.WebSocketResponse:
     return socket
 
 
+def _path_of(request: web.Request, given: str) -> str:
+    if "\0" in given:
+        raise UsageError("A folder's name cannot hold a null character. Choose one that exists.")
+    return os.path.realpath(os.path.join(request.app[FOLDER], os.path.expanduser(given)))
+
+
 def folder_named(request: web.Request, given: str) -> str:
-    path = "" if "\0" in given else os.path.realpath(os.path.join(request.app[FOLDER], os.path.expanduser(given)))
-    if not os.path.isdir(path):
+    if not os.path.isdir(path := _path_of(request, given)):
         raise UsageError(f"There is no folder {path}. Choose one that exists.")
     return path
