@@ -9,10 +9,7 @@ from talos._wallet.evm import Evm
 from talos._wallet.evm_node import with_checksum
 from talos._wallet.evm_sending import Message, fee_for, gas_for, sign_message
 from talos._wallet.ledger import Row
-from talos._wallet.limits import doubt
-from talos._wallet.money import format_units
 from talos._wallet.seam import ChainError, Keys, Signed, Transfer
-from talos._wallet.signing import row_for
 from talos._wallet.staking import Deployment
 from talos._wallet.wallet import Wallet
 
@@ -53,15 +50,10 @@ class Caller:
             approvals = [self.plan(made.token.message("approve(address,uint256)", contract, units))]
             call = Call(message, approvals[0].fee * APPROVALS_OF_GAS, message)
             self._rail.require(self.owner, chain.coin, approvals[0].fee + call.fee, " for gas")
-        transfer = Transfer(made.asset, contract, units)
-        draft = row_for(chain, transfer, "send", f"{chain.id} {made.asset.address} {contract} {units}")
-        self._wallet.settle()
-        earlier = self._wallet.ledger.read().in_doubt(draft)
-        return Deposit(approvals, call, draft, doubt(earlier) if earlier else "")
+        return Deposit(approvals, call, *sending.draft_of(self._wallet, chain, Transfer(made.asset, contract, units)))
 
     def gas(self, *calls: Call) -> str:
-        coin = self._node.chain.coin
-        return f"up to {format_units(sum(call.fee for call in calls), coin.decimals)} {coin.symbol}"
+        return f"up to {self._node.chain.coin.shown(sum(call.fee for call in calls))}"
 
     def deposit(self, plan: Deposit, keys: Keys) -> Row:
         for approval in plan.approvals:
@@ -71,10 +63,11 @@ class Caller:
     def make(self, call: Call, keys: Keys) -> str:
         """For what does no harm if it is tried again. Gives its link, once it has succeeded."""
         signed = self._sign(call, keys)
-        where, deadline = self._node.chain.link(signed.transaction) or signed.transaction, time.monotonic()
+        where = self._node.chain.link(signed.transaction) or signed.transaction
+        deadline = time.monotonic() + sending.WAIT_SECONDS
         try:
             self._rail.broadcast(signed)
-            while time.monotonic() < deadline + sending.WAIT_SECONDS:
+            while time.monotonic() < deadline:
                 receipt = self._node.ask("eth_getTransactionReceipt", signed.transaction)
                 if isinstance(receipt, dict) and receipt.get("blockNumber") is not None:
                     if self._node.quantity(receipt.get("status")) != 1:

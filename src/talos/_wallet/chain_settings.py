@@ -10,7 +10,7 @@ from talos._base.errors import UsageError
 from talos._base.words import harmless, shorten, suggestion
 from talos._home.settings import Settings
 from talos._wallet.money import DOLLAR, parse_dollars
-from talos._wallet.seam import Chain, Token
+from talos._wallet.seam import Chain, Token, same_address
 
 _SYMBOL = r"[A-Za-z0-9][\w.+-]{0,19}"
 _BASE58 = "123456789ABCDEFGHJKLMNPQRSTUVWXYZabcdefghijkmnopqrstuvwxyz"
@@ -70,10 +70,6 @@ class Table:
         except ValueError:
             raise self.error(name, "has a wrong host or port. Correct it.") from None
         return url
-
-
-def same_address(one: str, other: str) -> bool:
-    return one.lower() == other.lower() if one.startswith("0x") else one == other
 
 
 def read_chain(table: Table, id: str, known: Chain | None) -> Chain:

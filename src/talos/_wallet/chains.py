@@ -5,9 +5,9 @@ import re
 from talos._base.errors import UsageError
 from talos._base.words import shorten, some, suggestion
 from talos._home.settings import Settings
-from talos._wallet.chain_settings import Table, read_chain, same_address
+from talos._wallet.chain_settings import Table, read_chain
 from talos._wallet.known import KNOWN
-from talos._wallet.seam import Chain, Token
+from talos._wallet.seam import Chain, Token, same_address
 
 
 class Chains:

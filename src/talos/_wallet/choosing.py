@@ -9,7 +9,7 @@ from talos._wallet.ledger import Row
 from talos._wallet.limits import NotPaid, Seller, require_allowed, require_open
 from talos._wallet.money import format_dollars, format_units
 from talos._wallet.rails import rail_of
-from talos._wallet.seam import Chain, ChainError, Keys, Signed, Transfer
+from talos._wallet.seam import Chain, ChainError, Keys, Signed, Transfer, same_address
 from talos._wallet.signing import row_for
 from talos._wallet.wallet import Wallet
 from talos._wallet.x402 import Offer, Terms, quoted
@@ -26,8 +26,7 @@ class Deal(NamedTuple):
 
     @property
     def price(self) -> str:
-        token = self.transfer.token
-        amount = f"{format_units(self.transfer.units, token.decimals)} {token.symbol}"
+        amount = self.transfer.token.shown(self.transfer.units)
         return f"${format_dollars(self.draft.millionths or 0)} ({amount} on {self.chain.name})"
 
     def sign(self, keys: Keys) -> Signed:
@@ -73,8 +72,7 @@ def _understood(chains: Chains, offer: Offer, thing: str) -> Deal:
         raise NotPaid(f"the wallet does not know the network {quoted(offer.network)}")
     if not chains.is_on(chain):
         raise NotPaid(f"{chain.name} is switched off in the wallet")
-    fold = str.lower if chain.family == "evm" else str
-    token = next((one for one in chain.payable if fold(one.address) == fold(offer.asset)), None)
+    token = next((one for one in chain.payable if same_address(one.address, offer.asset)), None)
     if token is None:
         raise NotPaid(
             f"the wallet's table has no payable token {quoted(offer.asset)} on {chain.name}"

@@ -10,8 +10,7 @@ from talos._base.words import shorten
 from talos._wallet import evm_fate
 from talos._wallet.evm_node import HASH, Node, with_checksum, word
 from talos._wallet.evm_sending import Message, fee_for, gas_for, sign_message
-from talos._wallet.money import format_units
-from talos._wallet.seam import Chain, Fate, Keys, Signed, Token, Transfer
+from talos._wallet.seam import Chain, Fate, Keys, Signed, Token, Transfer, same_address
 
 _BALANCE_OF, _TRANSFER, _DECIMALS = "0x70a08231", "0xa9059cbb", "0x313ce567"
 
@@ -31,7 +30,7 @@ class Evm:
             raise UsageError(f"The capitals in {text} do not match its checksum, so it has a typo. Copy it again.")
         if int(text, 16) == 0:
             raise UsageError("What is sent to the zero address is lost. Give another address.")
-        if token := next((one for one in self.chain.tokens if one.address.lower() == text.lower()), None):
+        if token := next((one for one in self.chain.tokens if same_address(one.address, text)), None):
             raise UsageError(f"{usual} is the contract of {token.symbol}, where money is lost. Give another address.")
         return usual
 
@@ -103,7 +102,7 @@ class Evm:
 
     def require(self, owner: str, token: Token, units: int, remark: str = "") -> None:
         if (held := self._balance(owner, token)) < units:
-            has, needs = (f"{format_units(one, token.decimals)} {token.symbol}" for one in (held, units))
+            has, needs = token.shown(held), token.shown(units)
             raise UsageError(f"The wallet has {has} on {self.chain.name}, and this takes {needs}{remark}. Add some.")
 
     def _gas(self, owner: str, transfer: Transfer) -> int:

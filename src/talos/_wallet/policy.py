@@ -16,6 +16,7 @@ from talos._base.words import shorten, suggestion
 from talos._home.folder import Home
 from talos._home.saved import parse_json, read_saved, refuse_newer
 from talos._wallet.money import DOLLAR, format_dollars, parse_dollars
+from talos._wallet.seam import same_address
 
 FORMAT = 1
 AMOUNTS = ("auto_limit", "per_call", "daily", "monthly")
@@ -47,9 +48,7 @@ class Policy(Struct, frozen=True, forbid_unknown_fields=True):
         return next((one for key, one in self.addresses.items() if key.casefold() == name.strip().casefold()), None)
 
     def name_of(self, address: str) -> str | None:
-        """EVM addresses match in any case. Solana's do not."""
-        fold = str.lower if address.startswith("0x") else str
-        return next((name for name, saved in self.addresses.items() if fold(saved) == fold(address)), None)
+        return next((name for name, saved in self.addresses.items() if same_address(address, saved)), None)
 
 
 KEYS = tuple(key for key in Policy.__struct_fields__ if key != "addresses")

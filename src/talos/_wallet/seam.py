@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Protocol
 
 from talos._base.errors import TalosError
+from talos._wallet.money import format_units
 
 Family = Literal["evm", "solana"]
 
@@ -26,6 +27,15 @@ class Token(NamedTuple):
         """In millionths of a dollar, rounded up so that no payment is free."""
         assert self.worth is not None
         return int(-(-units * self.worth // 10**self.decimals))
+
+    def shown(self, units: int) -> str:
+        """Such as `1.5 USDC`."""
+        return f"{format_units(units, self.decimals)} {self.symbol}"
+
+
+def same_address(one: str, other: str) -> bool:
+    """EVM addresses match in any case. Solana's do not."""
+    return one.lower() == other.lower() if one.startswith("0x") else one == other
 
 
 class Chain(NamedTuple):

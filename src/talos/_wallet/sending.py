@@ -11,7 +11,7 @@ from talos._base.words import suggestion
 from talos._wallet.chains import token_of
 from talos._wallet.ledger import Row
 from talos._wallet.limits import doubt
-from talos._wallet.money import format_dollars, format_units, parse_units
+from talos._wallet.money import format_dollars, parse_units
 from talos._wallet.rails import rail_of
 from talos._wallet.seam import Chain, ChainError, Keys, Signed, Transfer
 from talos._wallet.signing import row_for, sign_once
@@ -50,25 +50,27 @@ def plan_send(wallet: Wallet, network: str, token: str, to: str, amount: str) ->
     transfer = Transfer(asset, receiver, parse_units(amount, asset.decimals))
     if not transfer.units:
         raise UsageError("The amount is 0. Give one above that.")
-    if transfer.to in (owner, *(one.address for one in chain.tokens)):
-        what = "the wallet's own address" if transfer.to == owner else "a token's own address, where money is lost"
-        raise UsageError(f"{transfer.to} is {what}. Give the receiver's.")
+    if transfer.to == owner:
+        raise UsageError(f"{transfer.to} is the wallet's own address. Give the receiver's.")
     if (held := rail.balance(owner, asset)) < transfer.units:
-        raise UsageError(
-            f"The wallet holds {format_units(held, asset.decimals)} {asset.symbol} on {chain.name}. Send no more."
-        )
+        raise UsageError(f"The wallet holds {asset.shown(held)} on {chain.name}. Send no more.")
     fee = rail.fee(owner, transfer)
-    draft = row_for(chain, transfer, "send", f"{chain.id} {asset.address} {transfer.to} {transfer.units}")
-    wallet.settle()
-    earlier = wallet.ledger.read().in_doubt(draft)
+    draft, in_doubt = draft_of(wallet, chain, transfer)
     worth = "" if draft.millionths is None else f" (${format_dollars(draft.millionths)})"
     name = policy.name_of(transfer.to)
     words = (
-        f"Send {format_units(transfer.units, asset.decimals)} {asset.symbol}{worth} on {chain.name} to {transfer.to}"
-        f" ({f'saved as {name}' if name else 'not a saved address'}),"
-        f" for a fee of up to {format_units(fee, chain.coin.decimals)} {chain.coin.symbol}"
+        f"Send {asset.shown(transfer.units)}{worth} on {chain.name} to {transfer.to}"
+        f" ({f'saved as {name}' if name else 'not a saved address'}), for a fee of up to {chain.coin.shown(fee)}"
     )
-    return Send(chain, transfer, fee, words, doubt(earlier) if earlier else "", draft)
+    return Send(chain, transfer, fee, words, in_doubt, draft)
+
+
+def draft_of(wallet: Wallet, chain: Chain, transfer: Transfer) -> tuple[Row, str]:
+    """Its row for the ledger, and why it may be a repeat."""
+    draft = row_for(chain, transfer, "send", f"{chain.id} {transfer.token.address} {transfer.to} {transfer.units}")
+    wallet.settle()
+    earlier = wallet.ledger.read().in_doubt(draft)
+    return draft, doubt(earlier) if earlier else ""
 
 
 def by_a_person(wallet: Wallet, chain: Chain, draft: Row, signer: Callable[[], Signed]) -> Row:

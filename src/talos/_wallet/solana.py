@@ -21,7 +21,6 @@ from solders.transaction import VersionedTransaction
 
 from talos._base.errors import UsageError
 from talos._base.words import harmless, shorten
-from talos._wallet.money import format_units
 from talos._wallet.rpc import NodeRefusal
 from talos._wallet.seam import Chain, Fate, Keys, Signed, Token, Transfer
 from talos._wallet.solana_fate import find_fate, proof_of
@@ -43,6 +42,7 @@ class _Draft(NamedTuple):
 class Solana:
     def __init__(self, chain: Chain, seconds: float) -> None:
         self.chain, self._node = chain, Node(chain, seconds)
+        self._coins = chain.coin.shown
 
     def address(self, text: str) -> str:
         address = str(_key(text.strip()))
@@ -133,7 +133,7 @@ class Solana:
         mint = self._mint(transfer.token)
         ours, theirs = self._node.accounts(mint.account_of(owner), mint.account_of(to))
         if units_in(ours) < transfer.units:
-            held = f"{format_units(units_in(ours), mint.decimals)} {transfer.token.symbol}"
+            held = transfer.token.shown(units_in(ours))
             raise UsageError(f"The wallet has only {held} on {self.chain.name}. Send less, or add funds.")
         move = mint.transfer(owner, to, transfer.units)
         if is_open(theirs):
@@ -159,9 +159,6 @@ class Solana:
     def _mint(self, token: Token) -> Mint:
         address = _key(token.address)
         return read_mint(token, address, self._node.accounts(address)[0])
-
-    def _coins(self, lamports: int) -> str:
-        return f"{format_units(lamports, self.chain.coin.decimals)} {self.chain.coin.symbol}"
 
 
 def _key(text: str) -> Pubkey:

@@ -138,8 +138,7 @@ class Node:
         return self._unusable("gave an answer that makes no sense")
 
     def _unusable(self, reason: str) -> ChainError:
-        chain = self._chain
-        return ChainError(f'The node of {chain.name} {reason}. Set rpc under [chains."{chain.id}"] in config.toml.')
+        return ChainError(f"The node of {self._chain.name} {reason}. Set {self._chain.rpc_setting}.")
 
     def _ask(self, shape: Any, method: str, *params: object) -> Any:
         if not self._checked:

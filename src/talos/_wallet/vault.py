@@ -14,7 +14,6 @@ from talos._home.folder import Home
 from talos._home.keys import keychain
 from talos._home.saved import parse_json, read_saved, refuse_newer
 from talos._wallet.phrase import addresses_of, keys_of, read_phrase
-from talos._wallet.phrase import new_phrase as new_phrase
 from talos._wallet.rails import require_libraries
 from talos._wallet.seam import Family, Keys
 

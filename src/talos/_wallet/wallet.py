@@ -17,7 +17,7 @@ from talos._wallet.ledger import Ledger, Row
 from talos._wallet.limits import left
 from talos._wallet.policy import Policy, change_policy, load_policy, set_policy
 from talos._wallet.rails import rail_of
-from talos._wallet.seam import Chain, ChainError, Token
+from talos._wallet.seam import Chain, ChainError, Rail, Token
 from talos._wallet.vault import Vault
 
 T = TypeVar("T")
@@ -79,18 +79,18 @@ class Wallet:
         owners = self.vault.addresses()
         rails = [rail_of(chain) for chain in ([only] if only else self.chains().on)]
 
-        def of_chain(at: int) -> list[Holding]:
-            chain, found, down = rails[at].chain, [], ""
+        def of_chain(rail: Rail) -> list[Holding]:
+            chain, found, down = rail.chain, [], ""
             for token in (chain.coin, *chain.tokens):
                 try:  # A node that cannot tell the coin is asked no more.
-                    units, problem = None if down else rails[at].balance(owners[chain.family], token), down
+                    units, problem = None if down else rail.balance(owners[chain.family], token), down
                 except ChainError as error:
                     units, problem = None, str(error)
                     down = problem * (token is chain.coin)
                 found.append(Holding(chain, token, units, problem))
             return [*found[1:], found[0]]
 
-        return [holding for found in _side_by_side(of_chain, range(len(rails))) for holding in found]
+        return [holding for found in _side_by_side(of_chain, rails) for holding in found]
 
     def settle(self) -> None:
         """Asks the chains what became of the payments whose outcome is unknown. Any that cannot tell stay so."""
