@@ -2,9 +2,8 @@
 
 import math
 from decimal import Decimal
-from typing import Annotated
 
-from msgspec import Meta, Struct
+from msgspec import Struct
 
 from talos._protocol.messages import Json
 from talos_cloud._accounts import people
@@ -14,11 +13,6 @@ from talos_cloud._core.refusal import Refused
 from talos_cloud._web.visit import Route, Visit
 
 _LARGEST_EVENT = 1_000_000
-
-
-class _Page(Struct):
-    before: Annotated[int, Meta(gt=0, lt=2**62)] | None = None
-    workload: str = ""
 
 
 class _Workload(Struct):
@@ -41,20 +35,18 @@ async def _credit(visit: Visit) -> Json:
 
 
 async def _charges(visit: Visit) -> Json:
-    asked = visit.query(_Page)
-    rows = await visit.database.read(statement.page, visit.caller.account, asked.before, asked.workload)
+    rows, older = await visit.database.read(statement.page, visit.caller.account, visit.query(statement.Asked))
     fields = ("id", "at", "kind", "label", "email", "input", "cached", "output", "estimated", "workload", "seconds")
     listed = [{name: getattr(row, name) for name in fields} | {"usd": usd(row.amount)} for row in rows]
-    return {"data": listed, "before": rows[-1].id if len(rows) == statement.PAGE else None}
+    return {"data": listed, "before": older}
 
 
 async def _estimate(visit: Visit) -> Json:
     asked = visit.query(_Workload)
     if not all(one.is_finite() and 0 <= one <= 10**7 for one in (asked.gb, asked.hours, asked.stored_gb)):
         raise Refused(400, "gb, hours and stored_gb are numbers from 0 to 10,000,000. Correct them.")
-    return {
-        "usd": usd(math.ceil(asked.gb * asked.hours * GB_HOUR + max(Decimal(0), asked.stored_gb - FREE_GB) * GB_MONTH))
-    }
+    storage = max(Decimal(0), asked.stored_gb - FREE_GB) * GB_MONTH
+    return {"usd": usd(math.ceil(asked.gb * asked.hours * GB_HOUR + storage))}
 
 
 async def _top_up(visit: Visit) -> Json:

@@ -12,6 +12,7 @@ from talos._base.errors import UsageError
 from talos._home.folder import Home
 from talos._home.saved import read_saved
 from talos._home.settings import Checked, Dollars, Gateway, Seconds
+from talos_cloud._core.addresses import is_origin
 
 Plan = Literal["free", "pro", "team"]
 Medium = Literal["image", "speech", "video"]
@@ -168,7 +169,7 @@ class Token(Struct, frozen=True):
     confirmations: Count | None = None  # With none, a block counts once the node calls it final.
     log_blocks: Count = 10_000
     poll_seconds: Annotated[float, Meta(gt=0, le=3600)] = 15
-    yearly_reward: Annotated[float, Meta(ge=0, le=1)] = 0.2
+    yearly_reward: Share = 0.2
     price: PriceBounds = PriceBounds()
     buy_back: BuyBack | None = None
 
@@ -206,7 +207,7 @@ class Config(Checked):
             raise UsageError(self.warnings[0].replace("It was ignored.", "Correct or remove it."))
         self.values = msgspec.convert(self.table, Values, strict=False)
         self._check_plans()
-        if (url := self.values.public_url) is not None and not _is_origin(url):
+        if (url := self.values.public_url) is not None and not is_origin(url):
             raise self.error(("public_url",), 'public_url must read like "https://talos.example.com", with no path.')
         if (stripe := self.values.stripe) and stripe.least > stripe.most:
             raise self.error(("stripe", "least"), "least is above most, so no top-up would do. Correct them.")
@@ -239,18 +240,9 @@ class Config(Checked):
                 raise self.error(("cloud", name), f"{name} takes IPv4 addresses ({error}). Correct it.") from None
         if wish.apps_url is None:
             return
-        if not _is_origin(wish.apps_url):
+        if not is_origin(wish.apps_url):
             raise self.error(("cloud", "apps_url"), 'apps_url must read like "https://example.app", with no path.')
         apps, own = (f".{urlsplit(url).hostname}" for url in (wish.apps_url, self.values.public_url or "//127.0.0.1"))
         if apps.endswith(own) or own.endswith(apps):
             problem = "apps run strangers' code, so they need a domain apart from public_url. Choose another."
             raise self.error(("cloud", "apps_url"), problem)
-
-
-def _is_origin(url: str) -> bool:
-    try:
-        parts = urlsplit(url)
-        plain = not (parts.path.strip("/") or parts.query or parts.fragment or parts.username)
-        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0 and plain
-    except ValueError:
-        return False

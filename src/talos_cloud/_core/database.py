@@ -14,6 +14,7 @@ from typing import Any, Concatenate, Literal, ParamSpec, TypeVar
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
+from talos._base import jsonl
 from talos._base.errors import TalosError, UsageError
 from talos._base.words import shorten
 from talos._home.folder import Home
@@ -118,6 +119,11 @@ def lock(db: Connection, name: str) -> None:
     """Until the transaction ends. On SQLite a writer is alone anyway."""
     if db.dialect.name == "postgresql":
         db.execute(sa.select(sa.func.pg_advisory_xact_lock(zlib.crc32(name.encode()))))
+
+
+def storable(text: str) -> str:
+    """PostgreSQL takes neither a NUL nor half a character."""
+    return jsonl.whole_characters(text).replace("\0", "")
 
 
 def new_id(prefix: str) -> str:

@@ -7,7 +7,6 @@ from talos._gateways.http import proxy_for
 from talos_cloud._core.orders import MOST_PATCH_BYTES
 from talos_cloud._core.refusal import Refused
 from talos_cloud._hosting.host import Host
-from talos_cloud._hosting.runners import access
 from talos_cloud._web.visit import Route, Visit
 from talos_cloud._workloads import forges
 
@@ -27,7 +26,7 @@ class Git:
     async def _relay(self, visit: Visit) -> web.StreamResponse:
         request = visit.request
         service = request.match_info.get("service") or request.query.get("service")
-        repository, token = await visit.database.read(access, self._host, visit.workload)
+        repository, token = await visit.database.read(self._host.access, visit.workload)
         if repository is None or service not in (_FETCH, _PUSH):
             raise Refused(404, "This task has no such repository.")
         headers = {name: request.headers[name] for name in _PASSED_ON if name in request.headers}

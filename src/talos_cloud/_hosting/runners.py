@@ -3,20 +3,18 @@
 from aiohttp import web
 from sqlalchemy import Connection
 
-from talos._base import jsonl
 from talos._base.words import shorten
 from talos._protocol.messages import Json
 from talos_cloud._accounts import keys
 from talos_cloud._books.ledger import USES
 from talos_cloud._core.clock import now
-from talos_cloud._core.database import Row
+from talos_cloud._core.database import storable
 from talos_cloud._core.money import DOLLAR
 from talos_cloud._core.orders import MOST_PATCH_BYTES, Orders, Outcome, Report
 from talos_cloud._core.refusal import Refused
 from talos_cloud._hosting.host import Host
 from talos_cloud._web.visit import Route, Visit
-from talos_cloud._workloads import billing, forges, logs, rows, secrets, wishes
-from talos_cloud._workloads.forges import Repository
+from talos_cloud._workloads import billing, forges, logs, rows, wishes
 
 _LARGEST_REPORT = 2_000_000
 _LONGEST_TEXT = 100_000
@@ -41,7 +39,7 @@ class Runners:
         row, hosting, pool_key = rows.locked(db, workload), self._host.hosting, ""
         if row.phase != "up" or row.wish not in ("run", "stop"):
             raise Refused(409, "This container is no longer wanted.")
-        wanted, (repository, token) = rows.wanted_of(row), access(db, self._host, workload)
+        wanted, (repository, token) = rows.wanted_of(row), self._host.access(db, workload)
         if row.kind == "task":
             keys.revoke_workloads(db, row.id, "task")
             until = self._host.rules.task_ends(row) + now() - row.began + _KEY_OUTLASTS_TASK_SECONDS
@@ -61,8 +59,8 @@ class Runners:
     async def _outcome(self, visit: Visit) -> Json:
         outcome = await visit.json(Outcome, MOST_PATCH_BYTES * 2)
         row = await visit.database.read(rows.get, visit.workload)
-        repository, token = await visit.database.read(access, self._host, row.id)
-        address, note = None, shorten(_storable(outcome.error), 500)
+        repository, token = await visit.database.read(self._host.access, row.id)
+        address, note = None, shorten(storable(outcome.error), 500)
         if outcome.pushed_onto and repository and token:
             branch = forges.branch_of(row.id)
             try:
@@ -76,13 +74,6 @@ class Runners:
         return {}
 
 
-def access(db: Connection, host: Host, workload: str) -> tuple[Repository | None, str | None]:
-    """The task's repository if it is at a forge, and the user's token for that."""
-    row = rows.get(db, workload)
-    repository = forges.at_forge(host.hosting, rows.wanted_of(row).repository)
-    return repository, repository and host.safe.get(db, row.account, secrets.TOKEN + repository.host)
-
-
 async def _upload(visit: Visit) -> web.Response:
     return web.Response(body=await visit.database.read(rows.file, visit.workload, "upload"))
 
@@ -92,7 +83,7 @@ async def _spent(visit: Visit) -> float:
 
 
 def _note(db: Connection, workload: str, report: Report, most_mb: int) -> None:
-    row: Row = rows.locked(db, workload)
+    row = rows.locked(db, workload)
     if not row.reported < report.number < 2**31:
         return
     logs.append(db, row.id, report.log)
@@ -109,12 +100,8 @@ def _conclude(db: Connection, workload: str, outcome: Outcome, pull_request: str
         raise Refused(400, "Only a task has an outcome.")
     if outcome.patch or outcome.status != "error":
         rows.keep_file(db, row.id, "patch", outcome.patch)
-    report = _storable(outcome.report[:_LONGEST_TEXT]) or row.report
+    report = storable(outcome.report[:_LONGEST_TEXT]) or row.report
     rows.change(db, row.id, report=report, pull_request=pull_request or row.pull_request, delivered=True)
     if pull_request and pull_request != row.pull_request:
         logs.say(db, row.id, f"Pull request: {pull_request}")
     wishes.end(db, row, {"done": "done", "interrupted": "stopped"}.get(outcome.status, "failed"), note)
-
-
-def _storable(text: str) -> str:
-    return jsonl.whole_characters(text).replace("\0", "")

@@ -35,22 +35,21 @@ class _Secret(Struct):
 class Users:
     def __init__(self, host: Host | None, models: Callable[[], Awaitable[list[str]]]) -> None:
         self._host, self._models = host, models
-        answers = {
-            "GET /v1/cloud": self._terms,
-            "GET /v1/workloads": self._list,
-            "POST /v1/workloads": self._create,
-            "GET /v1/workloads/{name}": self._show,
-            "GET /v1/workloads/{name}/logs": self._logs,
-            "GET /v1/workloads/{name}/patch": self._patch,
-            "GET /v1/workloads/{name}/session": self._session,
-            "POST /v1/workloads/{name}/start": self._start,
-            "POST /v1/workloads/{name}/stop": self._stop,
-            "POST /v1/workloads/{name}/delete": self._delete,
-            "GET /v1/secrets": self._secrets,
-            "POST /v1/secrets/{name}": self._set_secret,
-            "POST /v1/secrets/{name}/remove": self._remove_secret,
-        }
-        self.routes = [Route(call.split()[0], call.split()[1], "key", answer) for call, answer in answers.items()]
+        self.routes = [
+            Route("GET", "/v1/cloud", "key", self._terms),
+            Route("GET", "/v1/workloads", "key", self._list),
+            Route("POST", "/v1/workloads", "key", self._create),
+            Route("GET", "/v1/workloads/{name}", "key", self._show),
+            Route("GET", "/v1/workloads/{name}/logs", "key", self._logs),
+            Route("GET", "/v1/workloads/{name}/patch", "key", self._patch),
+            Route("GET", "/v1/workloads/{name}/session", "key", self._session),
+            Route("POST", "/v1/workloads/{name}/start", "key", self._start),
+            Route("POST", "/v1/workloads/{name}/stop", "key", self._stop),
+            Route("POST", "/v1/workloads/{name}/delete", "key", self._delete),
+            Route("GET", "/v1/secrets", "key", self._secrets),
+            Route("POST", "/v1/secrets/{name}", "key", self._set_secret),
+            Route("POST", "/v1/secrets/{name}/remove", "key", self._remove_secret),
+        ]
 
     @property
     def host(self) -> Host:
@@ -81,11 +80,8 @@ class Users:
 
     async def _list(self, visit: Visit) -> Json:
         hosting, account = self.host.hosting, visit.caller.account
-        return {
-            "data": await visit.database.read(
-                lambda db: [rows.described(db, one, hosting) for one in rows.of(db, account)]
-            )
-        }
+        found = await visit.database.read(lambda db: [rows.described(db, one, hosting) for one in rows.of(db, account)])
+        return {"data": found}
 
     async def _create(self, visit: Visit) -> Workload:
         self._require_cloud(visit)
@@ -95,9 +91,8 @@ class Users:
             if (model := wanted.model or next(iter(models), "")) not in models:
                 raise Refused(404, f"This server has no model {shorten(model)}. It has: {some(models) or 'none'}.")
             wanted = replace(wanted, model=model)
-        return await self._changed(
-            visit, await visit.database.write(wishes.create, self.host.hosting, visit.caller, wanted)
-        )
+        workload = await visit.database.write(wishes.create, self.host.hosting, visit.caller, wanted)
+        return await self._changed(visit, workload)
 
     async def _show(self, visit: Visit) -> Workload:
         return await visit.database.read(rows.described, await self._own(visit), self.host.hosting)
@@ -117,14 +112,12 @@ class Users:
         return await self._changed(visit, workload)
 
     async def _stop(self, visit: Visit) -> Workload:
-        return await self._changed(
-            visit, await visit.database.write(wishes.stop, visit.caller.account, visit.part("name"))
-        )
+        workload = await visit.database.write(wishes.stop, visit.caller.account, visit.part("name"))
+        return await self._changed(visit, workload)
 
     async def _delete(self, visit: Visit) -> Workload:
-        return await self._changed(
-            visit, await visit.database.write(wishes.delete, visit.caller.account, visit.part("name"))
-        )
+        workload = await visit.database.write(wishes.delete, visit.caller.account, visit.part("name"))
+        return await self._changed(visit, workload)
 
     async def _session(self, visit: Visit) -> web.WebSocketResponse:
         """Binary messages, which carry the bytes of the session's own socket."""

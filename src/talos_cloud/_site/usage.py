@@ -1,9 +1,8 @@
 """The usage page."""
 
-from typing import Annotated, Any
+from typing import Any
 
 from aiohttp import web
-from msgspec import Meta, Struct
 from sqlalchemy import Connection
 
 from talos_cloud._accounts import keys, people, teams
@@ -17,17 +16,9 @@ from talos_cloud._site.pages import page
 from talos_cloud._web.visit import Route, Visit
 
 
-class _Query(Struct):
-    before: Annotated[int, Meta(gt=0, lt=2**62)] | None = None
-    workload: str = ""
-
-
-def _gather(db: Connection, caller: Caller, asked: _Query) -> dict[str, Any]:
-    first_day = now() // DAY - DAYS + 1
-    payer, charges = (
-        people.get(db, caller.payer),
-        statement.page(db, caller.account, asked.before, asked.workload, True),
-    )
+def _gather(db: Connection, caller: Caller, asked: statement.Asked) -> dict[str, Any]:
+    first_day, payer = now() // DAY - DAYS + 1, people.get(db, caller.payer)
+    charges, older = statement.page(db, caller.account, asked, brief=True)
     return {
         "payer": payer,
         "plan": Choice(payer.plan, payer.seats),
@@ -35,7 +26,7 @@ def _gather(db: Connection, caller: Caller, asked: _Query) -> dict[str, Any]:
         "chart": chart_of(statement.by_day(db, caller.account, first_day), first_day),
         "charges": charges,
         "workloads": statement.by_workload(db, caller.account, first_day * DAY),
-        "older": charges[-1].id if len(charges) == statement.PAGE else None,
+        "older": older,
         "keys": keys.listed(db, caller.account),
         "team": teams.of(db, caller.payer) if caller.plan == "team" else None,
         "inviting": teams.inviting(db, caller.email),
@@ -43,7 +34,7 @@ def _gather(db: Connection, caller: Caller, asked: _Query) -> dict[str, Any]:
 
 
 async def _usage(visit: Visit) -> web.Response:
-    values, asked = visit.cloud.values, visit.query(_Query)
+    values, asked = visit.cloud.values, visit.query(statement.Asked)
     facts = await visit.database.read(_gather, visit.caller, asked)
     offers = {
         name: Choice(name).amounts(values.plans) for name in ("pro", "team") if values.plans.of(name).price is not None

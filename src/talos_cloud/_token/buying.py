@@ -28,6 +28,7 @@ from talos_cloud._token.price import Unsound, present_price
 from talos_cloud._token.swaps import GOOD_SECONDS, broadcast, follow
 
 Job = Literal["margin", "fees"]
+_TABLE = ("token", "buy_back")
 
 
 class Outcome(NamedTuple):
@@ -46,9 +47,7 @@ class Buyer:
     def __init__(self, config: Config, market: Market, database: Database, terms: BuyBack, job: Job) -> None:
         wish: MarginBuyer | FeeBuyer = getattr(terms, job)
         if terms.least > terms.most:
-            raise config.error(
-                ("token", "buy_back", "least"), "least is above most, so no swap would do. Correct them."
-            )
+            raise config.error((*_TABLE, "least"), "least is above most, so no swap would do. Correct them.")
         self.job, self.dry_run, self._market, self._database = job, wish.dry_run, market, database
         self._terms, self._margin = terms, Margin()
         self._router = market.address(terms.router, "buy_back", "router")
@@ -58,9 +57,7 @@ class Buyer:
         if isinstance(wish, MarginBuyer):
             self._to, self._share = market.address(wish.to, "buy_back", job, "to"), exact(wish.share)
             if self._to in (market.token, market.staking, market.dollar.address, market.pool, self._router):
-                raise config.error(
-                    ("token", "buy_back", job, "to"), "what is sent to that contract is lost. Correct it."
-                )
+                raise config.error((*_TABLE, job, "to"), "what is sent to that contract is lost. Correct it.")
 
     def run(self, dry_run: bool, at_once: bool = False) -> Outcome:
         """A dry run signs, sends and stores nothing."""
@@ -119,10 +116,8 @@ class Buyer:
     def _approve(self, plan: _Plan) -> Outcome | None:
         """Twice does no harm, so it is not stored."""
         dollar, node = self._market.dollar, self._market.node
-        if (
-            dollar.number("allowance(address,address)", self.address, self._router)
-            >= plan.amount * self._market.millionth
-        ):
+        allowed = dollar.number("allowance(address,address)", self.address, self._router)
+        if allowed >= plan.amount * self._market.millionth:
             return None
         signed = self._signed(dollar.message("approve(address,uint256)", self._router, MOST_UNITS))
         broadcast(node, signed.payload["raw"])
@@ -162,9 +157,8 @@ class Buyer:
 
     def _told(self, plan: _Plan) -> str:
         asset = self._market.deployment.asset
-        expected, least = (format_units(one, asset.decimals) for one in (plan.expected, plan.least))
         where = "burned" if self._to == DEAD else f"sent to {self._to}"
-        bought = f"about {expected} {asset.symbol} (at least {least})"
+        bought = f"about {asset.shown(plan.expected)} (at least {format_units(plan.least, asset.decimals)})"
         return f"{shown(plan.amount)} of {self.address} on {bought}, to be {where}"
 
 
@@ -174,12 +168,12 @@ def buyers(config: Config, market: Market, database: Database) -> list[Buyer]:
     found = [Buyer(config, market, database, terms, job) for job in jobs if terms and getattr(terms, job)]
     if len({one.address for one in found}) < len(found):
         problem = "the job for fees spends all that its address holds, so it needs a key of its own. Give it another."
-        raise config.error(("token", "buy_back", "fees", "key_env"), problem)
+        raise config.error((*_TABLE, "fees", "key_env"), problem)
     return found
 
 
 def _key(config: Config, job: Job, variable: str) -> bytes:
-    place = ("token", "buy_back", job, "key_env")
+    place = (*_TABLE, job, "key_env")
     text = config.secret(variable, *place).removeprefix("0x")
     if not re.fullmatch("[0-9a-fA-F]{64}", text) or not 0 < int(text, 16) < SECPK1_N:
         raise config.error(place, "that variable must hold a private key, as 64 hexadecimal digits. Correct it.")

@@ -7,8 +7,6 @@ from typing import Literal, NamedTuple
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from talos._wallet.money import format_units
-from talos._wallet.seam import Token
 from talos_cloud._books import ledger
 from talos_cloud._core.database import Row
 from talos_cloud._core.tables import token_dues, token_links
@@ -27,10 +25,6 @@ class Due(NamedTuple):
     units: int
     moment: int
     block: int | None = None
-
-
-def label(asset: Token, units: int, rest: str) -> str:
-    return f"{format_units(units, asset.decimals)} {asset.symbol} {rest}"
 
 
 def add(db: Connection, due: Due) -> None:

@@ -4,6 +4,7 @@ import bisect
 import contextlib
 from collections import Counter
 from collections.abc import Sequence
+from typing import Literal
 
 import sqlalchemy as sa
 from sqlalchemy import Connection
@@ -28,30 +29,30 @@ class Index:
         self._market, self._database = market, database
         self._span = market.settings.log_blocks
 
-    def advance(self, confirmed: Block) -> bool | None:
-        """One step. True once the index is at that block or beyond, and None if there is nothing to do but wait."""
+    def advance(self, confirmed: Block) -> Literal["again", "wait", "whole"]:
+        """One step. The index is whole once it is at that block or beyond."""
         node = self._market.node
         with self._database.transaction() as db:
             self._adopt(db)
             mark = last_mark(db)
         if mark and mark.block > node.number("eth_blockNumber"):
-            return None
+            return "wait"
         if mark and not self._stands(mark):
             self._undo(mark)
-            return False
+            return "again"
         if mark and mark.block >= confirmed.number:
-            return True
+            return "whole"
         if (first := mark.block + 1 if mark else self._market.settings.first_block) > confirmed.number:
-            return None
+            return "wait"
         last, events = self._read(first, confirmed.number)
         counts = self._counts(last) if last.number == confirmed.number else {}
         # The same hashes before and after mean that all of it was read from one chain.
         if events is None or node.block(hex(last.number)).hash != last.hash or (mark and not self._stands(mark)):
-            return None
+            return "wait"
         with self._database.transaction() as db:
             lock(db, "token")
             if last_mark(db) != mark:  # Another replica was quicker.
-                return False
+                return "again"
             missed = self._first_missed(db, events, counts)
             if missed is None:
                 self._store(db, events, last)
@@ -59,7 +60,7 @@ class Index:
                 _forget(db, missed)
         if missed is not None:
             raise TalosError("Some events are missing, so they will be read again. Check first_block and the node.")
-        return False
+        return "again"
 
     def _stands(self, mark: Row) -> bool:
         return bool(self._market.node.block(hex(mark.block)).hash == mark.hash)
@@ -130,10 +131,9 @@ class Index:
         for one in events:
             if one.kind == "paid":  # Its place in a block changes in a reorganisation, and all this does not.
                 alike[name := f"token:{one.transaction}:{one.address}:{one.units}"] += 1
-                label = dues.label(self._market.deployment.asset, one.units, f"in {one.transaction[:10]}…")
-                dues.add(
-                    db, dues.Due(f"{name}:{alike[name]}", "token", label, one.address, one.units, one.time, one.block)
-                )
+                key = f"{name}:{alike[name]}"
+                label = f"{self._market.deployment.asset.shown(one.units)} in {one.transaction[:10]}…"
+                dues.add(db, dues.Due(key, "token", label, one.address, one.units, one.time, one.block))
         db.execute(token_marks.insert().values(block=last.number, hash=last.hash, time=last.time))
         oldest = sa.select(token_marks.c.block).order_by(token_marks.c.block.desc()).offset(_MARKS_KEPT).limit(1)
         db.execute(token_marks.delete().where(token_marks.c.block <= oldest.scalar_subquery()))

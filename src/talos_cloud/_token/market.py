@@ -2,7 +2,6 @@
 
 import functools
 import re
-from urllib.parse import urlsplit
 
 from talos._base.errors import TalosError
 from talos._wallet.evm import Evm
@@ -12,6 +11,7 @@ from talos._wallet.known import KNOWN
 from talos._wallet.rpc import NodeRefusal
 from talos._wallet.seam import Chain, Token
 from talos._wallet.staking import Deployment
+from talos_cloud._core.addresses import is_web_address
 from talos_cloud._core.config import Config
 from talos_cloud._token.uniswap import Uniswap
 
@@ -77,18 +77,13 @@ class Market:
             (one for one in KNOWN if one.id == wish.chain), Chain(wish.chain, wish.chain, "", Token("", "", 18))
         )
         rpc = config.secret(wish.rpc_env, "token", "rpc_env") if wish.rpc_env else wish.rpc or chain.rpc
-        if not _is_web_address(rpc):
+        if not _is_plain(rpc):
             raise config.error(("token", "rpc"), "rpc or rpc_env must give a node's http or https address.")
         explorer = chain.explorer if wish.explorer is None else wish.explorer
-        if explorer and not (_is_web_address(explorer) and "{}" in explorer):
+        if explorer and not (_is_plain(explorer) and "{}" in explorer):
             raise config.error(("token", "explorer"), 'explorer must read like "https://example.com/tx/{}".')
         return chain._replace(rpc=rpc, explorer=explorer, set_in="[token] in cloud.toml")
 
 
-def _is_web_address(url: str) -> bool:
-    try:
-        parts = urlsplit(url)
-        plain = url.isascii() and url.isprintable() and " " not in url
-        return plain and parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
-    except ValueError:
-        return False
+def _is_plain(url: str) -> bool:
+    return is_web_address(url) and url.isascii() and url.isprintable() and " " not in url

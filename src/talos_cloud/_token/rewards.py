@@ -32,7 +32,7 @@ def add_next_day(db: Connection, known_until: int, asset: Token, yearly: Fractio
     for address, unit_seconds in _staked_between(db, end - DAY, end).items():
         if unit_seconds:  # Also at a rate of 0, or working the day out again would pay it at a later rate.
             units = int(unit_seconds * yearly / _YEAR)
-            label = dues.label(asset, unit_seconds // DAY, f"staked on {written(end - DAY, '%Y-%m-%d')}")
+            label = f"{asset.shown(unit_seconds // DAY)} staked on {written(end - DAY, '%Y-%m-%d')}"
             dues.add(db, dues.Due(f"reward:{address}:{day}", "reward", label, address, units, end))
     set_fact(db, _NEXT, str(day + 1))
     return True

@@ -34,9 +34,8 @@ def follow(market: Market, database: Database, job: str, confirmed: Block) -> No
         if change := _fate(market, row, confirmed):
             with database.transaction() as db:
                 lock(db, "token")
-                db.execute(
-                    buy_backs.update().where(*unknown, buy_backs.c.transaction == row.transaction).values(change)
-                )
+                this = buy_backs.c.transaction == row.transaction
+                db.execute(buy_backs.update().where(*unknown, this).values(change))
             log("swap ended", job=job, transaction=row.transaction, state=change["state"], usd=usd(row.amount))
 
 

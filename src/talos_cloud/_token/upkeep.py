@@ -59,11 +59,11 @@ class Upkeep:
         market = self.market
         market.check()
         confirmed = market.confirmed()
-        while (whole := self._index.advance(confirmed)) is False:
+        while (step := self._index.advance(confirmed)) == "again":
             pass
         with self._database.transaction("read") as db:
             mark = last_mark(db)
-        if not whole or mark is None or mark.block < confirmed.number:
+        if step == "wait" or mark is None or mark.block < confirmed.number:
             return
         head, rate = market.node.block("latest"), Fraction(exact(market.settings.yearly_reward))
         more = head.number >= mark.block

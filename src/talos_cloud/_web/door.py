@@ -53,9 +53,8 @@ class Door:
                 seconds, name = time.monotonic() - began, f"{route.method} {route.path}"
                 REQUESTS.labels(name, status).inc()
                 SECONDS.labels(name).observe(seconds)
-                if (
-                    route.who not in ("probe", "runner") or status != 200
-                ):  # The route's pattern, since a path may hold a secret.
+                # The route's pattern is logged, since a path may hold a secret.
+                if route.who not in ("probe", "runner") or status != 200:
                     account = visit.known and visit.known.account
                     log("request", route=name, status=status, ms=round(seconds * 1000, 1), account=account)
 

@@ -11,6 +11,7 @@ from aiohttp import web
 from talos._base import jsonl
 from talos._base.words import shorten, size
 from talos_cloud._accounts.keys import Caller
+from talos_cloud._core.database import storable
 from talos_cloud._core.refusal import Refused
 from talos_cloud._web.cloud import Cloud
 
@@ -51,29 +52,29 @@ class Visit:
         """Only a page that was served to this browser has it."""
         return self.cloud.sign("form", self.caller.key)
 
-    def cookie_name(self, name: str) -> str:
+    def _cookie_name(self, name: str) -> str:
         """With the prefix, no neighbouring host can set it."""
         return f"__Host-{name}" if self.cloud.address.startswith("https:") else name
 
     def cookie(self, name: str) -> str:
-        return self.request.cookies.get(self.cookie_name(name), "")
+        return self.request.cookies.get(self._cookie_name(name), "")
 
     def set_cookie(self, response: web.StreamResponse, name: str, value: str, seconds: int) -> None:
         secure = self.cloud.address.startswith("https:")
         response.set_cookie(
-            self.cookie_name(name), value, max_age=seconds, httponly=True, samesite="Lax", secure=secure
+            self._cookie_name(name), value, max_age=seconds, httponly=True, samesite="Lax", secure=secure
         )
 
     def part(self, name: str) -> str:
         """Of the path."""
-        return _storable(self.request.match_info[name])
+        return storable(self.request.match_info[name])
 
     async def body(self, most: int = SMALL_BODY) -> bytes:
         if self._body is None:
-            self._body = b"".join([piece async for piece in self.pieces(most)])
+            self._body = b"".join([piece async for piece in self._pieces(most)])
         return self._body
 
-    async def pieces(self, most: int) -> AsyncIterator[bytes]:
+    async def _pieces(self, most: int) -> AsyncIterator[bytes]:
         too_large = Refused(413, f"The request is over the limit of {size(most)}. Send less.")
         if (self.request.content_length or 0) > most:
             raise too_large
@@ -114,18 +115,13 @@ class Route(NamedTuple):
 
 def converted(fields: Mapping[str, str], shape: type[T]) -> T:
     try:
-        return msgspec.convert({name: _storable(value) for name, value in fields.items()}, shape, strict=False)
+        return msgspec.convert({name: storable(value) for name, value in fields.items()}, shape, strict=False)
     except msgspec.ValidationError as error:
         raise _wrong(error) from None
 
 
 def as_json(value: object, status: int = 200, headers: Mapping[str, str] | None = None) -> web.Response:
     return web.Response(body=jsonl.wire(value), status=status, headers=headers, content_type="application/json")
-
-
-def _storable(text: str) -> str:
-    """PostgreSQL takes neither a NUL nor half a character."""
-    return jsonl.whole_characters(text).replace("\0", "")
 
 
 def _wrong(error: msgspec.ValidationError) -> Refused:

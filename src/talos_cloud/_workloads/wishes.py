@@ -13,6 +13,7 @@ from talos._base.words import shorten
 from talos._protocol.hosting import Kind, Wanted
 from talos_cloud._accounts import people
 from talos_cloud._accounts.keys import Caller
+from talos_cloud._core.addresses import is_web_address
 from talos_cloud._core.clock import now
 from talos_cloud._core.config import Hosting
 from talos_cloud._core.database import Row, lock
@@ -128,9 +129,5 @@ def _checked_task(wanted: Wanted) -> Wanted:
 
 
 def _is_plain_https(address: str) -> bool:
-    try:
-        parts = urlsplit(address)
-        plain = address.isprintable() and not re.search(r"[\s?#\\]", address) and "@" not in parts.netloc
-        return address.startswith("https://") and plain and bool(parts.hostname) and parts.port != 0
-    except ValueError:
-        return False
+    plain = address.startswith("https://") and address.isprintable() and not re.search(r"[\s?#\\]", address)
+    return plain and is_web_address(address) and "@" not in urlsplit(address).netloc

@@ -25,10 +25,7 @@ def upgrade() -> None:
         sa.Column("plan_since", sa.BigInteger),
         sa.Column("plan_months", sa.Integer, nullable=False),
         sa.Column("plan_until", sa.BigInteger),
-        sa.ForeignKeyConstraint(
-            ["team"],
-            ["accounts.id"],
-        ),
+        sa.ForeignKeyConstraint(["team"], ["accounts.id"]),
         sa.PrimaryKeyConstraint("id"),
         sa.UniqueConstraint("email"),
         sa.UniqueConstraint("subject"),
@@ -66,10 +63,7 @@ def upgrade() -> None:
         sa.Column("asked", sa.BigInteger, nullable=False),
         sa.Column("account", sa.Text),
         sa.Column("denied", sa.Boolean, nullable=False),
-        sa.ForeignKeyConstraint(
-            ["account"],
-            ["accounts.id"],
-        ),
+        sa.ForeignKeyConstraint(["account"], ["accounts.id"]),
         sa.PrimaryKeyConstraint("digest"),
         sa.UniqueConstraint("code"),
     )
@@ -87,14 +81,8 @@ def upgrade() -> None:
         sa.Column("cached", sa.BigInteger, nullable=False),
         sa.Column("output", sa.BigInteger, nullable=False),
         sa.Column("estimated", sa.Boolean, nullable=False),
-        sa.ForeignKeyConstraint(
-            ["account"],
-            ["accounts.id"],
-        ),
-        sa.ForeignKeyConstraint(
-            ["payer"],
-            ["accounts.id"],
-        ),
+        sa.ForeignKeyConstraint(["account"], ["accounts.id"]),
+        sa.ForeignKeyConstraint(["payer"], ["accounts.id"]),
         sa.PrimaryKeyConstraint("id"),
         sa.UniqueConstraint("key"),
     )
@@ -106,20 +94,14 @@ def upgrade() -> None:
         sa.Column("payer", sa.Text, nullable=False),
         sa.Column("amount", sa.BigInteger, nullable=False),
         sa.Column("replica", sa.Text),
-        sa.ForeignKeyConstraint(
-            ["payer"],
-            ["accounts.id"],
-        ),
+        sa.ForeignKeyConstraint(["payer"], ["accounts.id"]),
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_table(
         "invitations",
         sa.Column("team", sa.Text, nullable=False),
         sa.Column("email", sa.Text, nullable=False),
-        sa.ForeignKeyConstraint(
-            ["team"],
-            ["accounts.id"],
-        ),
+        sa.ForeignKeyConstraint(["team"], ["accounts.id"]),
         sa.PrimaryKeyConstraint("team", "email"),
     )
     op.create_index("ix_invitations_email", "invitations", ["email"])
@@ -133,10 +115,7 @@ def upgrade() -> None:
         sa.Column("ending", sa.Text, nullable=False),
         sa.Column("created", sa.BigInteger, nullable=False),
         sa.Column("expires", sa.BigInteger),
-        sa.ForeignKeyConstraint(
-            ["account"],
-            ["accounts.id"],
-        ),
+        sa.ForeignKeyConstraint(["account"], ["accounts.id"]),
         sa.PrimaryKeyConstraint("id"),
         sa.UniqueConstraint("digest"),
     )
@@ -148,10 +127,7 @@ def upgrade() -> None:
         sa.Column("kind", sa.Text, nullable=False),
         sa.Column("source", sa.Text, nullable=False),
         sa.Column("ref", sa.Text),
-        sa.ForeignKeyConstraint(
-            ["team"],
-            ["accounts.id"],
-        ),
+        sa.ForeignKeyConstraint(["team"], ["accounts.id"]),
         sa.PrimaryKeyConstraint("team", "name"),
     )
     op.create_table(
@@ -164,10 +140,7 @@ def upgrade() -> None:
         sa.Column("payment", sa.Text),
         sa.Column("reversed", sa.BigInteger, nullable=False),
         sa.Column("reversals", sa.Integer, nullable=False),
-        sa.ForeignKeyConstraint(
-            ["account"],
-            ["accounts.id"],
-        ),
+        sa.ForeignKeyConstraint(["account"], ["accounts.id"]),
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_index("ix_top_ups_payment", "top_ups", ["payment"])
@@ -182,14 +155,8 @@ def upgrade() -> None:
         sa.Column("created", sa.BigInteger, nullable=False),
         sa.Column("state", sa.Text, nullable=False),
         sa.Column("charged", sa.BigInteger, nullable=False),
-        sa.ForeignKeyConstraint(
-            ["account"],
-            ["accounts.id"],
-        ),
-        sa.ForeignKeyConstraint(
-            ["payer"],
-            ["accounts.id"],
-        ),
+        sa.ForeignKeyConstraint(["account"], ["accounts.id"]),
+        sa.ForeignKeyConstraint(["payer"], ["accounts.id"]),
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_index("ix_videos_state", "videos", ["state"])
@@ -198,10 +165,7 @@ def upgrade() -> None:
         sa.Column("entry", sa.BigInteger, nullable=False),
         sa.Column("book", sa.Text, nullable=False),
         sa.Column("amount", sa.BigInteger, nullable=False),
-        sa.ForeignKeyConstraint(
-            ["entry"],
-            ["entries.id"],
-        ),
+        sa.ForeignKeyConstraint(["entry"], ["entries.id"]),
         sa.PrimaryKeyConstraint("entry", "book"),
     )
     op.create_index("ix_postings_book", "postings", ["book"])

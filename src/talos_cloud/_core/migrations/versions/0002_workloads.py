@@ -13,10 +13,7 @@ def upgrade() -> None:
         sa.Column("account", sa.Text, nullable=False),
         sa.Column("name", sa.Text, nullable=False),
         sa.Column("sealed", sa.LargeBinary, nullable=False),
-        sa.ForeignKeyConstraint(
-            ["account"],
-            ["accounts.id"],
-        ),
+        sa.ForeignKeyConstraint(["account"], ["accounts.id"]),
         sa.PrimaryKeyConstraint("account", "name"),
     )
     op.create_table(
@@ -59,10 +56,7 @@ def upgrade() -> None:
         sa.Column("delivered", sa.Boolean, nullable=False),
         sa.Column("report", sa.Text, nullable=False),
         sa.Column("pull_request", sa.Text),
-        sa.ForeignKeyConstraint(
-            ["account"],
-            ["accounts.id"],
-        ),
+        sa.ForeignKeyConstraint(["account"], ["accounts.id"]),
         sa.PrimaryKeyConstraint("number"),
         sa.UniqueConstraint("host"),
         sa.UniqueConstraint("id"),
@@ -75,10 +69,7 @@ def upgrade() -> None:
         sa.Column("workload", sa.Text, nullable=False),
         sa.Column("name", sa.Text, nullable=False),
         sa.Column("data", sa.LargeBinary, nullable=False),
-        sa.ForeignKeyConstraint(
-            ["workload"],
-            ["workloads.id"],
-        ),
+        sa.ForeignKeyConstraint(["workload"], ["workloads.id"]),
         sa.PrimaryKeyConstraint("workload", "name"),
     )
     op.create_table(
@@ -86,10 +77,7 @@ def upgrade() -> None:
         sa.Column("workload", sa.Text, nullable=False),
         sa.Column("end", sa.BigInteger, nullable=False),
         sa.Column("text", sa.Text, nullable=False),
-        sa.ForeignKeyConstraint(
-            ["workload"],
-            ["workloads.id"],
-        ),
+        sa.ForeignKeyConstraint(["workload"], ["workloads.id"]),
         sa.PrimaryKeyConstraint("workload", "end"),
     )
     op.add_column("entries", sa.Column("workload", sa.Text))
