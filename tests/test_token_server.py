@@ -112,7 +112,7 @@ def test_crediting_waits_while_the_price_is_stale_thin_or_too_young(cloud, marke
     market.till.pay(1000 * ONE, by=payer)
     market.mine()
     assert ("does not remember 48 h" in market.seen_by(cloud)["waits"], person.credit) == (True, 0)
-    market.mine(4, at=market.start + 6 * HOUR)
+    market.mine(4, at=market.start + DAY + HOUR)  # The pool is over 48 hours old by then.
     assert ("has not moved" in market.seen_by(cloud)["waits"], person.credit) == (True, 0)
     assert len(person.get("/v1/token/links").json()["waiting"]) == 1
     first.kill()
