@@ -192,7 +192,7 @@ def test_a_git_url_on_python_3_13_is_updated_under_a_live_session_and_a_service(
     assert user.get("note.txt") == b"Allowed."
 
     assert user.talos("stop", session).status == 0
-    assert user.talos("uninstall").status == 0
+    eventually(lambda: user.talos("uninstall").status == 0)  # The session's process ends a moment after its link.
     assert [path.exists() for path in (entry, unit, user.place, foreign, user.journal())] == [0, 0, 0, 1, 1]
     eventually(lambda: not user.processes(), 60)  # The warm starter too.
 
@@ -214,6 +214,9 @@ def test_a_wrong_call_installs_nothing(user, words, cause):
 
 
 def test_it_says_so_if_uv_cannot_be_fetched(user):
+    for path in filter(None, map(shutil.which, ("sh", "uname", "dirname", "grep", "mkdir", "curl"))):
+        (user.programs / os.path.basename(path)).symlink_to(path)
+    user.env["PATH"] = str(user.programs)
     user.env["TALOS_UV_INSTALLER"] = user.keep(Server(lambda exchange: exchange.answer(503, b"touch ran"))).url
     ran = run(user, "sh", SCRIPT)
     assert (ran.status, "uv" in ran.err.splitlines()[-1], (user.folder / "ran").exists()) == (1, True, False), ran
@@ -249,7 +252,7 @@ def test_the_record_of_format_1_opens_and_a_newer_one_is_refused(tmp_path):
 
 @pytest.mark.peer
 def test_the_scripts_pass_shellcheck():
-    subprocess.run(["shellcheck", SCRIPT], check=True)
+    subprocess.run(["shellcheck", SCRIPT, ROOT / "desktop/talos", ROOT / "desktop/talos-window"], check=True)
 
 
 def test_the_smoke_script_passes(user):
