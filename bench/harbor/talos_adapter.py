@@ -187,7 +187,7 @@ def _copy_package(source: Path, folder: Path) -> str:
     copy = folder / "source"
     for package in wheel["packages"]:
         shutil.copytree(source / package, copy / package, ignore=shutil.ignore_patterns("__pycache__"))
-    shared = (*wheel["shared-scripts"], *wheel.get("shared-data", ()))
+    shared = (*wheel["shared-scripts"], *wheel.get("shared-data", ()), *wheel.get("extra-metadata", ()))
     for name in ("pyproject.toml", project["readme"], *project["license-files"], *shared):
         (copy / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(source / name, copy / name)
