@@ -129,7 +129,10 @@ COMMANDS = {
         "sessions show later",
         "sessions export later",
         "sessions rename later Title",
+        "sessions delete later",
+        "workflow resume later",
     ],
+    "keys.json": ["-p Go"],
     "rules.json": ["-p Go", "gate list", "gate allow make", "gate remove 1", 'gate check read \'{"path": "a"}\''],
     "wallet/wallet.json": ["wallet", "wallet address"],
     "wallet/policy.json": ["wallet policy", "wallet policy set daily 1", "wallet pause", "wallet addresses list"],
@@ -162,7 +165,7 @@ def test_a_newer_format_is_refused_and_left_as_it_is(user, name):
 
 def test_the_window_and_the_doctor_leave_newer_formats_as_they_are(user):
     user.model("Done.")
-    paths = [user.put(user.data / name, NEWER) for name in COMMANDS]
+    paths = [user.put(user.data / name, NEWER) for name in COMMANDS if name != "keys.json"]
     user.talos("doctor")
     window = Window(user)
     assert window.call("GET", "/api/sessions")[1][0]["title"] == "(needs a newer Talos)"

@@ -119,8 +119,8 @@ def test_bad_files_break_nothing_and_are_left_alone(user, home):
     assert index.search(home, "whole") == ["torn"]
     write(user, "torn", e.Titled("mended"))
     assert index.search(home, "mended") == ["torn"]
-    deleting.delete(home, *titles)
-    assert listing.rows(home) == []
+    deleting.delete(home, *titles.keys() - {"newer"})
+    assert [row.id for row in listing.rows(home)] == ["newer"]
 
 
 def test_the_list_is_grouped_narrow_and_harmless(user, home):

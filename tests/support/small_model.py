@@ -32,7 +32,7 @@ TEMPLATE = """\
 def small_model(cache: Path) -> Path:
     import hashlib
 
-    from talos._base.files import locked
+    from talos._base.locks import locked
 
     path = cache / f"small-{hashlib.sha256(TEMPLATE.encode()).hexdigest()[:8]}.gguf"
     with locked(str(path)):

@@ -51,6 +51,8 @@ class Ran:
 
 
 class User:
+    program = (TALOS,)
+
     def __init__(self, folder):
         self.folder = folder.resolve()
         self.home, self.project, self.programs = (self.folder / name for name in ("home", "project", "bin"))
@@ -119,7 +121,7 @@ class User:
             words = (*words, "--on", "phone")
         elif self.phone and words == ("undo",):  # Without an id, it looks among the sessions of this folder.
             words = ("undo", self.journal().stem)
-        words = [*self.through, TALOS, *words]
+        words = [*self.through, *self.program, *words]
         process = subprocess.Popen(words, cwd=self.cwd, env=self.env, start_new_session=True, **how)
         self._started.append(process)
         return process

@@ -1,8 +1,6 @@
 """The connection to the editor."""
 
-import asyncio
 import os
-import signal
 import stat
 import sys
 from typing import Any, cast
@@ -15,6 +13,7 @@ from pydantic import ValidationError
 from talos._acp.agent import Agent
 from talos._acp.pipes import Pipes
 from talos._base.errors import TalosError, UsageError
+from talos._base.signals import ENDINGS, on_signals
 from talos._home.crash import crash_line
 from talos._home.folder import Home
 from talos._protocol.link import MAX_LINE_BYTES
@@ -46,8 +45,7 @@ async def serve(home: Home) -> None:
 
     agent, connection = Agent(home), Connection(handle, Pipes(reader, writer), listening=False)
     _, route = AgentSideConnection.attach(cast(acp.Agent, agent), connection)
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        asyncio.get_running_loop().add_signal_handler(number, reader.feed_eof)
+    on_signals(reader.feed_eof, *ENDINGS)
     try:
         await connection.main_loop()
     finally:

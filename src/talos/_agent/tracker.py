@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import os
 import time
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
@@ -11,7 +10,7 @@ from talos._agent.attribution import Attribution, Net
 from talos._agent.verification import check_of
 from talos._base import patterns
 from talos._base.errors import Disconnected, TalosError
-from talos._base.paths import relative
+from talos._base.paths import below, relative
 from talos._base.threads import in_thread
 from talos._base.words import some
 from talos._machine.files import Files
@@ -107,9 +106,7 @@ class Tracker:
         for path in modes:
             if baseline and (old := baseline.version(path)) and (entry := self._files.entry(path)):
                 differences[path] = e.Version(old.blob, entry.mode)
-        unseen = (
-            os.path.join(self._objects.root, name.rstrip("/")) for name in extras.unseen if "__pycache__" not in name
-        )
+        unseen = (below(self._objects.root, name.rstrip("/")) for name in extras.unseen if "__pycache__" not in name)
         self._lost = [path for path in unseen if not attribution.touched(path) and self._files.entry(path) is None]
         net = attribution.net(baseline, differences, bool(self._lost))
         return net._replace(uncovered=tuple(sorted({*net.uncovered, *self._large_changes(attribution)})))
@@ -175,7 +172,7 @@ class Tracker:
         now, changed = self._checkpoints.skipped, []
         for name in {*self._skipped, *now}:
             with contextlib.suppress(OSError):
-                entry = self._files.entry(path := os.path.join(self._objects.root, name))
+                entry = self._files.entry(path := below(self._objects.root, name))
                 known = self._checkpointed and (entry and entry.touched) != self._skipped.get(name)
                 if known and (entry is None or attribution.by_command(entry.touched)):
                     changed.append(path)

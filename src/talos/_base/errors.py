@@ -33,6 +33,10 @@ class Disconnected(TalosError, OSError):
     """The machine that a session works on cannot be reached. Its run is interrupted, and can go on later."""
 
 
+def not_on_windows(feature: str, way_out: str = "It works under WSL.") -> UsageError:
+    return UsageError(f"{feature} is not available on Windows. {way_out}")
+
+
 def describe(error: OSError) -> str:
     """An operating system's error without Python's decoration."""
     cause = error.strerror or str(error)

@@ -1,11 +1,37 @@
-"""Writes that leave either the old file or the new one."""
+"""Opening files alike on every system, and writes that leave either the old file or the new one."""
 
 import contextlib
 import errno
 import os
 import stat
+import sys
 import time
-from collections.abc import Iterator
+
+_SHARING_SECONDS = 2
+
+
+def open_descriptor(path: str, flags: int, mode: int = 0o600) -> int:
+    """As `os.open`, which on Windows would convert line ends, and keep the file from being renamed or deleted."""
+    if sys.platform == "win32":
+        from talos._base.windows import files
+
+        return files.open_descriptor(path, flags)
+    return os.open(path, flags, mode)
+
+
+def open_without_waiting(path: str, follow: bool) -> int:
+    """To read what may turn out to be a pipe, or a link."""
+    if sys.platform == "win32":
+        from talos._base.windows import files
+
+        return files.open_descriptor(path, os.O_RDONLY, follow)
+    return os.open(path, os.O_RDONLY | os.O_NONBLOCK | (0 if follow else os.O_NOFOLLOW))
+
+
+def set_mode(descriptor: int, mode: int) -> None:
+    """Windows has no modes. There a file is as private as its folder."""
+    if sys.platform != "win32":
+        os.fchmod(descriptor, mode)
 
 
 def write_atomically(path: str, data: bytes, mode: int | None = None) -> None:
@@ -31,16 +57,16 @@ def write_atomically(path: str, data: bytes, mode: int | None = None) -> None:
 def _replace(path: str, data: bytes, mode: int | None, old: os.stat_result | None) -> bool:
     temporary = os.path.join(os.path.dirname(path), f".talos-{os.urandom(6).hex()}.tmp")
     try:
-        descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666 if mode is None else 0o600)
+        descriptor = open_descriptor(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666 if mode is None else 0o600)
         with open(descriptor, "wb") as file:
             file.write(data)
             file.flush()
             if old and not _inherit(descriptor, path, old):
                 return False
             if mode is not None:
-                os.fchmod(descriptor, mode)
+                set_mode(descriptor, mode)
             os.fsync(descriptor)
-        os.replace(temporary, path)
+        _rename(temporary, path)
     except OSError as error:
         if old and error.errno == errno.EBUSY:  # A file that is a mount point, as in a container.
             return False
@@ -51,14 +77,28 @@ def _replace(path: str, data: bytes, mode: int | None, old: os.stat_result | Non
     return True
 
 
+def _rename(temporary: str, path: str) -> None:
+    """Windows refuses while anything has the old file open, as a reader or a virus scanner does for a moment."""
+    deadline = time.monotonic() + _SHARING_SECONDS
+    while True:
+        try:
+            return os.replace(temporary, path)
+        except PermissionError:
+            if sys.platform != "win32" or time.monotonic() > deadline:
+                raise
+            time.sleep(0.02)
+
+
 def _inherit(descriptor: int, path: str, old: os.stat_result) -> bool:
+    if sys.platform == "win32":
+        return True
     new = os.fstat(descriptor)
     if (new.st_uid, new.st_gid) != (old.st_uid, old.st_gid):
         try:
             os.fchown(descriptor, old.st_uid, old.st_gid)
         except PermissionError:
             return False
-    if hasattr(os, "listxattr"):
+    if sys.platform != "darwin" and hasattr(os, "listxattr"):
         with contextlib.suppress(OSError):  # Not every file system has them.
             for name in os.listxattr(path):
                 with contextlib.suppress(PermissionError):
@@ -80,7 +120,7 @@ def _overwrite(path: str, data: bytes, mode: int | None) -> None:
         write_all(descriptor, data[: old.st_size])
         file.truncate(len(data))
         if mode is not None and mode != stat.S_IMODE(old.st_mode):
-            os.fchmod(descriptor, mode)
+            set_mode(descriptor, mode)
         os.fsync(descriptor)
 
 
@@ -108,31 +148,13 @@ def sync_folder(folder: str) -> None:
             os.close(descriptor)
 
 
-def try_lock(descriptor: int, seconds: float = 0) -> bool:
-    """Takes the file's lock if it comes free in that time. The system gives it back when the process dies."""
-    import fcntl
+def remove_tree(folder: str, ignore_errors: bool = False) -> None:
+    import shutil
 
-    deadline = time.monotonic() + seconds
-    while True:
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            if time.monotonic() >= deadline:
-                return False
-            time.sleep(0.01)
-        else:
-            return True
-
-
-@contextlib.contextmanager
-def locked(path: str) -> Iterator[None]:
-    """Waits until no other process is changing the file at this path."""
-    import fcntl
-
-    folder, name = os.path.split(path)
-    descriptor = os.open(os.path.join(folder, f".{name}.lock"), os.O_RDWR | os.O_CREAT, 0o600)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
-        yield
-    finally:
-        os.close(descriptor)
+    if sys.platform == "win32":  # It deletes no read-only file, and git's objects are.
+        for above, _, names in os.walk(folder):
+            for name in names:
+                with contextlib.suppress(OSError):
+                    if not os.path.islink(path := os.path.join(above, name)):
+                        os.chmod(path, stat.S_IWRITE)
+    shutil.rmtree(folder, ignore_errors)

@@ -5,6 +5,8 @@ import re
 import stat
 from collections.abc import Iterator
 
+from talos._base.files import open_without_waiting
+
 _SECTION = re.compile(r'\s*\[\s*([\w-]+)(?:[^\]"]|"(?:[^"\\]|\\.)*")*\]')
 _SETTING = re.compile(r'\s*([\w-]+)\s*(?:=((?:[^"#;\\]|\\.|"(?:[^"\\]|\\.)*")*))?')
 # What git itself writes in everyday use. None of it names a program.
@@ -18,7 +20,7 @@ _HARMLESS = re.compile(
 def read(path: str) -> bytes:
     """Nothing unless it is a plain file: a command may have left a pipe there."""
     try:
-        with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)) as file:
+        with open(path, "rb", opener=lambda name, _: open_without_waiting(name, follow=True)) as file:
             return file.read(1 << 28) if stat.S_ISREG(os.fstat(file.fileno()).st_mode) else b""
     except (OSError, ValueError):
         return b""

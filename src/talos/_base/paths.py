@@ -9,26 +9,34 @@ _IGNORES_CASE = sys.platform in ("darwin", "win32")
 def inside(path: str, folder: str) -> bool:
     """Whether a real, absolute path is that folder or lies below it."""
     if _IGNORES_CASE:
-        path, folder = path.casefold(), folder.casefold()
+        path, folder = os.path.normcase(path).casefold(), os.path.normcase(folder).casefold()
     return path == folder or path.startswith(folder.rstrip(os.sep) + os.sep)
 
 
-def parents(path: str, below: str = "") -> Iterator[str]:
-    """The folders above a path, nearest first, and short of `below`."""
-    while path != (path := os.path.dirname(path)) and path != below:
+def parents(path: str, top: str = "") -> Iterator[str]:
+    """The folders above a path, nearest first, and short of `top`."""
+    while path != (path := os.path.dirname(path)) and path != top:
         yield path
 
 
 def relative(path: str, folder: str) -> str:
-    """The path from that folder if it lies below, else the whole path."""
-    return (path[len(folder) :].lstrip(os.sep) or ".") if inside(path, folder) else path
+    """The path from that folder, spelled as git would, if it lies below. Else the whole path."""
+    return (path[len(folder) :].replace(os.sep, "/").lstrip("/") or ".") if inside(path, folder) else path
 
 
-def which(program: str, path_variable: str | None) -> str | None:
-    """As `shutil.which`, whose module brings three kinds of compression into every start."""
-    paths = (
-        os.path.join(folder, program) for folder in os.get_exec_path({"PATH": path_variable} if path_variable else None)
-    )
+def below(folder: str, name: str) -> str:
+    """The way back from `relative`."""
+    return os.path.join(folder, name.replace("/", os.sep))
+
+
+def which(program: str, path_variable: str | None = None) -> str | None:
+    """As `shutil.which`, whose module slows every start, and which on Windows looks in the current folder first."""
+    folders = [""] if os.path.dirname(program) else os.get_exec_path({"PATH": path_variable} if path_variable else None)
+    paths = [os.path.join(folder, program) for folder in folders]
+    if sys.platform == "win32":
+        from talos._base.windows import names
+
+        paths = [file for path in paths if os.path.isabs(path) for file in names.files_of(path)]
     return next((path for path in paths if os.access(path, os.X_OK) and not os.path.isdir(path)), None)
 
 

@@ -2,9 +2,10 @@
 
 import asyncio
 import contextlib
-import os
-import termios
+import functools
+from collections.abc import Callable
 
+from talos._base import typed
 from talos._base.errors import UsageError
 from talos._cli.printing import say
 from talos._protocol import commands as c
@@ -26,7 +27,8 @@ class Answering:
     """Asks one at a time. A card that another screen answers first goes away here too."""
 
     def __init__(self, session: Session) -> None:
-        self._session, self._loop = session, asyncio.get_running_loop()
+        self._session = session
+        self._stop_reading: Callable[[], object] = lambda: None
         self._card: e.CardRaised | None = None
         self._held: list[str] = []
         self._sending: asyncio.Task[None] | None = None
@@ -36,34 +38,29 @@ class Answering:
             return
         cards = self._session.journal.state.cards
         if self._card and self._card.card not in cards:
-            self._loop.remove_reader(0)
+            self._stop_reading()
             self._card = None
             while self._held:
                 say(self._held.pop(0))
         if self._card is None and cards:
             self._card = next(iter(cards.values()))
-            with contextlib.suppress(termios.error):
-                termios.tcflush(0, termios.TCIFLUSH)  # What was typed before the card is no answer to it.
+            typed.discard_typed()  # What was typed before the card is no answer to it.
             say(f"\n{_text(self._card)}\n{_question(self._card)}")
-            self._loop.add_reader(0, self._read, self._card)
+            self._stop_reading = typed.on_line(functools.partial(self._read, self._card))
 
     def show(self, line: str) -> None:
         """Progress waits while a card is up, or it would push that off the screen."""
         self._held.append(line) if self._card else say(line)
 
-    def _read(self, card: e.CardRaised) -> None:
-        try:
-            typed = os.read(0, 1 << 16).decode(errors="replace")
-        except OSError:
-            typed = ""
-        words = typed.strip()
-        choice = "deny" if not typed else "once" if card.options is not None else _CHOICES.get(words.lower())
+    def _read(self, card: e.CardRaised, line: bytes) -> None:
+        words = line.decode(errors="replace").strip()
+        choice = "deny" if not line else "once" if card.options is not None else _CHOICES.get(words.lower())
         if choice is None or (choice == "always" and not card.always):
             say(_question(card))
             return
         numbered = {str(number): option for number, option in enumerate(card.options or (), 1)}
         text = "" if card.options is None else numbered.get(words, words)
-        self._loop.remove_reader(0)
+        self._stop_reading()
         self._sending = asyncio.create_task(self._send(c.Answer(card.card, choice, text)))
 
     async def _send(self, answer: c.Answer) -> None:

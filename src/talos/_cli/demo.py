@@ -8,6 +8,7 @@ import sys
 import tempfile
 
 from talos._agent.report import Report, render
+from talos._base.children import NEEDED_VARIABLES
 from talos._cli.arguments import Parser
 from talos._cli.printing import say
 from talos._cli.progress import Progress
@@ -107,10 +108,13 @@ async def _run(folder: str) -> Report:
         os.makedirs(path)
     launcher = {os.path.join(programs, "python"): f'#!/bin/sh\nexec {shlex.quote(sys.executable)} "$@"\n'}
     for path, text in ({os.path.join(project, name): text for name, text in _PROJECT.items()} | launcher).items():
-        with open(path, "w", encoding="utf-8") as file:
+        with open(path, "w", encoding="utf-8", newline="\n") as file:
             file.write(text)
     os.chmod(os.path.join(programs, "python"), 0o755)
-    environment = {"PATH": programs + os.pathsep + os.environ.get("PATH", os.defpath), "HOME": folder}
+    environment = NEEDED_VARIABLES | {
+        "PATH": programs + os.pathsep + os.environ.get("PATH", os.defpath),
+        "HOME": folder,
+    }
     home = Home(os.path.join(folder, "data"))
     gateways = Gateways(home, Settings.load(home))
     setup = Setup(gateways, _ScriptedModel(), "ask", "default", True, environment, Machine(environment))

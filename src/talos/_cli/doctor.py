@@ -4,7 +4,6 @@ import asyncio
 import os
 import re
 import shlex
-import shutil
 import stat
 import sys
 from collections.abc import Callable, Iterator
@@ -13,6 +12,7 @@ from typing import Literal, NamedTuple
 
 from talos._base import android, jsonl
 from talos._base.errors import TalosError, describe
+from talos._base.paths import which
 from talos._base.words import count
 from talos._cli.arguments import Parser
 from talos._cli.printing import emit, say
@@ -190,7 +190,7 @@ def _programs(subject: Subject) -> Iterator[Finding]:
             ("termux-wake-lock", "termux-tools", "a session stops while the phone sleeps"),
             ("termux-notification", "termux-api", "no notification tells of a waiting card"),
         ]
-    if found := [name for name, _, _ in needs if shutil.which(name)]:
+    if found := [name for name, _, _ in needs if which(name)]:
         yield Finding("ok", ", ".join(found))
     for name, package, loss in needs:
         if name not in found:
@@ -334,5 +334,5 @@ def _install(package: str) -> str:
         "dnf": "sudo dnf install",
         "pacman": "sudo pacman -S",
     }
-    command = next((command for name, command in managers.items() if shutil.which(name)), None)
+    command = next((command for name, command in managers.items() if which(name)), None)
     return f"Run `{command} {package}`." if command else f"Install {package}."

@@ -1,11 +1,11 @@
 import asyncio
 import contextlib
 import importlib.util
-import signal
 import sys
 
 from talos._base.android import ON_ANDROID
 from talos._base.extras import command_that_adds
+from talos._base.signals import ENDINGS, on_signals
 from talos._cli.arguments import Parser, require_a_person
 from talos._cli.printing import emit, say
 from talos._home.folder import Home
@@ -47,8 +47,7 @@ async def _serve(home: Home, folder: str, port: int, show: bool, keep: bool) -> 
     from talos._window.server import serving
 
     over, loaded = asyncio.Event(), asyncio.Event()
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        asyncio.get_running_loop().add_signal_handler(number, over.set)
+    on_signals(over.set, *ENDINGS)
     async with serving(home, folder, port, loaded.set, keep) as address:
         if keep:
             showing = asyncio.create_task(_keep(home, folder, address, loaded, show))

@@ -11,6 +11,7 @@ import msgspec
 
 from talos._agent.report import Report, render
 from talos._base import jsonl
+from talos._base.signals import ENDINGS, on_signals
 from talos._base.words import harmless
 from talos._cli.printing import emit, say
 from talos._cli.progress import Progress
@@ -53,9 +54,9 @@ async def _drive(home: Home, settings: Settings, wishes: Wishes, prompt: c.Promp
         except OSError:
             session.interrupt()  # Whoever started the run has left.
 
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    for number in ENDINGS:
         if signal.getsignal(number) is not signal.SIG_IGN or number == signal.SIGINT:
-            asyncio.get_running_loop().add_signal_handler(number, session.interrupt)
+            on_signals(session.interrupt, number)
     try:
         known = journal.events[-1].seq if journal.state.configured else 0
         show: Callable[[str], None] = say

@@ -26,6 +26,8 @@ def launch() -> None:
             sys.exit(main())
         finally:
             early_keys.stop()
+    if sys.platform == "win32":
+        sys.exit(main())
     from talos._base import warm
 
     if warm.wanted() and (handed := warm.hand_over(words, _descriptors(), tied=True)):
@@ -37,6 +39,8 @@ def launch() -> None:
 
 
 def _has_terminal() -> bool:
+    if sys.platform == "win32":
+        return False
     try:
         return os.isatty(1) and os.tcgetpgrp(0) == os.getpgrp()
     except OSError:

@@ -21,7 +21,8 @@ from talos._protocol.link import News
 from talos._session.client import Link, leave_working, reach
 from talos._session.wishes import Wishes, find_session, is_task, working_folder
 from talos._store import listing
-from talos._store.tail import Tail
+from talos._store.journal import refuse_if_newer
+from talos._store.sessions import path_of
 
 _UNFINISHED = ("waiting", "running")
 
@@ -112,7 +113,7 @@ def _answer(action: str, words: list[str]) -> int:
     require_a_person()
     session = find_session(home, options.id)
     if listing.row(home, session).state != "waiting":
-        Tail(home, session).read()  # Refuses a newer format, in which a card may well wait.
+        refuse_if_newer(path_of(home, session))  # In a newer format, a card may well wait.
         raise TalosError(f"Session {session} has no card waiting. `talos sessions` shows each one's state.")
     choice: e.Choice = "deny" if action == "deny" else "always" if options.always else "once"
     card = asyncio.run(_answer_card(home, session, options.card, choice, options.message))

@@ -56,6 +56,9 @@ def main() -> int:
     import gc
 
     gc.set_threshold(50_000)  # Loading makes many objects and no garbage.
+    if sys.platform == "win32":
+        os.environ["NoDefaultCurrentDirectoryInExePath"] = "1"  # noqa: SIM112 - or a project's git.exe would run.
+        os.environ.setdefault("HOME", os.path.expanduser("~"))  # Bash would set it, unknown to the gate.
     if words[:1] == ["--session-host"]:
         from talos._session import host
 

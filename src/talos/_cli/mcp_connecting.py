@@ -8,6 +8,7 @@ import sys
 import threading
 from urllib.parse import urlsplit
 
+from talos._base import typed
 from talos._base.errors import UsageError
 from talos._cli.printing import say
 from talos._extend.mcp import roster
@@ -55,10 +56,10 @@ def _pass_on_pasted(start: str) -> None:
     """Only the path and query are used, and they go to our own listener, which checks them."""
     from http.client import HTTPConnection, HTTPException
 
-    with contextlib.suppress(OSError), open(0, "rb", buffering=0, closefd=False) as typed:
-        if os.isatty(0) and os.tcgetpgrp(0) != os.getpgrp():  # Reading would stop a job in the background.
+    with contextlib.suppress(OSError), open(0, "rb", buffering=0, closefd=False) as lines:
+        if os.isatty(0) and not typed.in_foreground():
             return
-        for line in typed:
+        for line in lines:
             with (
                 contextlib.suppress(ValueError, HTTPException),
                 contextlib.closing(HTTPConnection(urlsplit(start).netloc, timeout=10)) as listener,

@@ -19,7 +19,7 @@ def prepare_streams() -> None:
     for name in ("stdout", "stderr"):
         stream = getattr(sys, name)
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="replace")
+            stream.reconfigure(errors="replace", encoding="utf-8" if sys.platform == "win32" else None)
         elif stream is None:
             setattr(sys, name, open(os.devnull, "w"))  # noqa: SIM115
 

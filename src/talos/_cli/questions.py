@@ -2,10 +2,10 @@
 
 import shutil
 import sys
-import termios
 import textwrap
 from collections.abc import Sequence
 
+from talos._base import typed
 from talos._base.words import harmless
 from talos._cli.printing import say
 
@@ -32,14 +32,11 @@ def ask(question: str, default: str = "") -> str:
 
 
 def ask_secret(question: str) -> str:
-    before, quiet = termios.tcgetattr(0), termios.tcgetattr(0)
-    quiet[3] = quiet[3] & ~termios.ECHO | termios.ECHONL
     try:
-        termios.tcsetattr(0, termios.TCSAFLUSH, quiet)
-        return ask(question)
+        with typed.unechoed(by_key=False):
+            return ask(question)
     finally:
-        # Flushing drops the rest of a paste, which the next question would otherwise take and show.
-        termios.tcsetattr(0, termios.TCSAFLUSH, before)
+        say("")
 
 
 def show(labels: Sequence[str]) -> None:

@@ -7,6 +7,7 @@ import signal
 import sys
 
 from talos._base.errors import TalosError, UsageError
+from talos._base.signals import on_signals
 from talos._base.words import harmless, shorten
 from talos._chat.apps import KINDS
 from talos._chat.pairing import Pairing
@@ -98,7 +99,7 @@ async def _until_stopped(home: Home, settings: Settings) -> None:
     if not hub.apps:
         _tell(f"No chat app is set up in {settings.path}, so this only runs the schedules.")
     tasks = [asyncio.create_task(hub.run()), asyncio.create_task(keep(home, report, _tell))]
-    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, tasks[0].cancel)
+    on_signals(tasks[0].cancel, signal.SIGTERM)
     for task in (await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED))[0]:
         if not task.cancelled():
             task.result()

@@ -13,7 +13,7 @@ import time
 from typing import NamedTuple
 
 from talos._base import installed
-from talos._base.errors import TalosError, UsageError, describe
+from talos._base.errors import TalosError, UsageError, describe, not_on_windows
 from talos._base.files import write_atomically
 from talos._base.words import shorten
 from talos._gateways.gateways import Gateways
@@ -110,6 +110,8 @@ def _turns(home: Home, served: bool, seconds: float) -> bool:
 
 
 def _service(home: Home) -> Service:
+    if sys.platform == "win32":
+        raise not_on_windows("Installing a service", "Have Task Scheduler run `talos serve` when you sign in.")
     usual = home.path == os.path.realpath(os.path.expanduser("~/.talos"))
     name = "talos" if usual else f"talos-{hashlib.sha256(os.fsencode(home.path)).hexdigest()[:8]}"
     variables = {"TALOS_HOME": home.path} | {key: os.environ[key] for key in _PASSED_ON if key in os.environ}
@@ -139,6 +141,8 @@ def systemd(name: str, variables: dict[str, str]) -> Service:
 
 
 def launchd(name: str, variables: dict[str, str], home: Home) -> Service:
+    if sys.platform == "win32":
+        raise not_on_windows("launchd")
     label, log, domain = f"local.{name}", home.file("logs", "serve.log"), f"gui/{os.getuid()}"
     job = {
         "Comment": _MARK, "Label": label, "ProgramArguments": _COMMAND, "EnvironmentVariables": variables,

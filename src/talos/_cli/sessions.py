@@ -8,6 +8,7 @@ import msgspec
 
 from talos._base import jsonl
 from talos._base.errors import TalosError, UsageError, describe
+from talos._base.files import open_descriptor
 from talos._base.words import count, shorten, some
 from talos._cli.arguments import Parser, positive
 from talos._cli.printing import emit, say
@@ -111,7 +112,7 @@ def _export(words: list[str]) -> int:
     if os.path.dirname(os.path.realpath(path)) == home.file("sessions"):
         raise UsageError(f"{path} is among Talos's own session files. Export to another folder.")
     try:
-        with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
+        with open(open_descriptor(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC), "wb") as file:
             file.write(data)
     except OSError as error:
         raise TalosError(f"Cannot write the export ({describe(error)}). Give -o another file.") from None

@@ -15,7 +15,7 @@ import time
 from typing import NamedTuple, NoReturn
 
 from talos._base import warm
-from talos._base.files import try_lock
+from talos._base.locks import try_lock
 from talos._cli.main import main
 from talos._home.folder import Home
 

@@ -1,9 +1,9 @@
 """Piped input. A caller may leave the pipe open with nothing to say, so the wait has an end."""
 
 import os
-import select
 
 from talos._base import text as texts
+from talos._base import typed
 from talos._base.errors import UsageError
 from talos._base.words import size
 from talos._cli.printing import say
@@ -20,7 +20,7 @@ def piped_text(patient: bool) -> str:
     while True:
         seconds = SILENCE_SECONDS if data else FIRST_BYTE_SECONDS
         try:
-            if not select.select([0], [], [], None if patient else seconds)[0]:
+            if not patient and not typed.has_input(seconds):
                 what = "with what came so far" if data else "without it"
                 say(f"Stdin was silent for {seconds} s, so Talos goes on {what}. --wait-stdin waits for its end.")
                 break

@@ -7,7 +7,7 @@ import os
 import shlex
 import sys
 
-from talos._base import jsonl
+from talos._base import jsonl, typed
 from talos._base.errors import InterruptError, TalosError, UsageError
 from talos._base.words import count, shorten
 from talos._cli.arguments import Parser, dollars, positive
@@ -101,7 +101,9 @@ def _start(action: str, options: argparse.Namespace) -> int:
         f"Run the workflow {title}:\n\n{script.text.rstrip()}", max_steps=options.max_steps, budget=options.budget,
         keep_jobs=options.bg, max_tokens=options.max_tokens, workflow=workflow,
     )  # fmt: skip
-    wishes = Wishes(session, options.model, mode, effort, attended=options.bg or _at_a_terminal())
+    wishes = Wishes(
+        session, options.model, mode, effort, attended=options.bg or (os.isatty(2) and typed.in_foreground())
+    )
     if not options.bg:
         from talos._cli.headless import run_prompt
 
@@ -144,10 +146,3 @@ async def _close_crashed_run(home: Home, session: str) -> None:
     with contextlib.closing(Records(home, "", session)) as records, records.files() as files:
         records.require_folder()
         await records.recover(files)
-
-
-def _at_a_terminal() -> bool:
-    try:
-        return os.isatty(2) and os.tcgetpgrp(0) == os.getpgrp()
-    except OSError:
-        return False

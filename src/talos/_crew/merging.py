@@ -6,7 +6,7 @@ import subprocess
 import tempfile
 from typing import NamedTuple
 
-from talos._base.paths import inside, parents, relative
+from talos._base.paths import below, inside, parents, relative
 from talos._base.threads import in_thread
 from talos._base.words import count, some
 from talos._crew import worktrees
@@ -73,7 +73,7 @@ async def proposal(agent: Agent, number: int, markers: bool) -> Proposal:
         folders = {folder for one in merges if one.new for folder in files.missing_folders(one.path)}
         contents = {one.path: one.new.data if one.new else None for one in ordered}
         emptied = {folder for one in merges if not one.new for folder in parents(one.path, root)}
-        gone = sorted(one for one in emptied if not os.path.lexists(os.path.join(worktree, relative(one, root))))
+        gone = sorted(one for one in emptied if not os.path.lexists(below(worktree, relative(one, root))))
         modes = {one.path: one.new.mode for one in merges if one.new}
         changing.apply(agent.workspace, contents, sorted(folders), gone, modes)
         agent.journal.record_fact(e.WorktreeSettled(number, applied=True))
@@ -114,7 +114,7 @@ def _unless_blocked(merge: _Merge, going: set[str], files: Files) -> _Merge:
 
 
 def _merge(change: e.Change, worktree: str, root: str, files: Files, objects: Objects) -> _Merge:
-    path = os.path.join(root, relative(change.path, worktree))
+    path = below(root, relative(change.path, worktree))
     base = _stored(change.before, objects)
     # The user may have mended something in the worktree since.
     theirs = _on_disk(change.path, files) if os.path.isdir(worktree) else _stored(change.after, objects)

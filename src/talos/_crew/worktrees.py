@@ -8,7 +8,9 @@ import shutil
 import subprocess
 from collections.abc import Sequence
 
+from talos._base.children import APART
 from talos._base.errors import TalosError, describe
+from talos._base.files import remove_tree
 from talos._base.git_layout import git_folders
 from talos._base.paths import WORKTREES, inside, main_checkout
 from talos._base.threads import in_thread
@@ -73,13 +75,13 @@ async def make(places: Places, path: str) -> None:
 def remove(path: str) -> None:
     """Also git's record of it, and of no other worktree."""
     own = git_folders(path)[:1]
-    shutil.rmtree(path, ignore_errors=True)
+    remove_tree(path, ignore_errors=True)
     if (
         own
         and os.path.basename(os.path.dirname(own[0])) == "worktrees"
         and os.path.basename(own[0]) == os.path.basename(path)
     ):
-        shutil.rmtree(own[0], ignore_errors=True)
+        remove_tree(own[0], ignore_errors=True)
     with contextlib.suppress(OSError):
         os.rmdir(os.path.dirname(path))
 
@@ -97,7 +99,7 @@ def git(folder: str, *words: str) -> bytes:
         env=environment,
         stdin=subprocess.DEVNULL,
         capture_output=True,
-        start_new_session=True,
+        **APART,
     )
     if done.returncode:
         problem = shorten(done.stderr.decode(errors="replace"), 150)

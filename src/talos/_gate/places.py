@@ -2,26 +2,44 @@
 
 import functools
 import os
+import sys
 from collections.abc import Callable, Collection, Mapping, Sequence
 
 from talos._base import patterns
 from talos._base.paths import inside, relative
 
-_KEY_FOLDERS = (".ssh", ".gnupg", ".config/gcloud", ".password-store", ".local/share/keyrings", "Library/Keychains")
-_KEY_FILES = (
+_KEY_FOLDERS: tuple[str, ...] = (
+    ".ssh",
+    ".gnupg",
+    ".config/gcloud",
+    ".password-store",
+    ".local/share/keyrings",
+    "Library/Keychains",
+)
+_KEY_FILES: tuple[str, ...] = (
     ".aws/credentials", ".netrc", ".git-credentials", ".pypirc", ".npmrc",
     ".docker/config.json", ".kube/config",
     ".config/gh/hosts.yml", ".cargo/credentials.toml", ".claude/.credentials.json", ".codex/auth.json",
 )  # fmt: skip
-_START_UP = (
+_START_UP: tuple[str, ...] = (
     ".profile", ".bashrc", ".bash_profile", ".bash_login", ".bash_logout", ".bash_aliases", ".zshrc", ".zshenv",
     ".zprofile", ".zlogin", ".cshrc", ".tcshrc", ".kshrc", ".xprofile", ".xinitrc", ".gitconfig", ".config/git",
     ".config/fish", ".config/autostart", ".config/systemd", "Library/LaunchAgents", ".ssh",
 )  # fmt: skip
+if sys.platform == "win32":
+    _KEY_FOLDERS += (
+        "AppData/Roaming/Microsoft/Credentials", "AppData/Roaming/Microsoft/Protect", "AppData/Roaming/gcloud",
+        "AppData/Roaming/gnupg", "AppData/Roaming/GitHub CLI", "AppData/Local/Microsoft/Credentials",
+    )  # fmt: skip
+    _KEY_FILES += ("_netrc",)
+    _START_UP += (
+        "AppData/Roaming/Microsoft/Windows/Start Menu", "Documents/PowerShell", "Documents/WindowsPowerShell",
+    )  # fmt: skip
 _PUBLIC_IN_SSH = patterns.pattern(r".*\.pub|known_hosts(\.old)?|config|authorized_keys")
 _SYSTEM = patterns.pattern(
     r"/(bin|boot|dev|etc|home|lib(32|64)?|opt|root|sbin|srv|usr(/(s?bin|lib|local|share))?|var(/lib)?"
     r"|Users|System|Library|Applications)"
+    r"|(?i:[a-z]:\\(Windows(\\System32)?|Program Files( \(x86\))?|ProgramData|Users)?)"
 )
 _ANDROID = patterns.pattern(r"/(data(/local(/tmp)?)?|system|vendor|sdcard|mnt|storage(/[^/]+(/[0-9]+|/primary)?)?)")
 _KEY_NAME = patterns.pattern(r"id_(rsa|dsa|ecdsa|ed25519)(_sk)?")
@@ -78,6 +96,11 @@ class Places:
 
     def closed(self, path: str, reading: bool = False) -> str | None:
         """Why nothing may read or change this."""
+        if sys.platform == "win32":
+            from talos._base.windows import names
+
+            if names.is_alias(path, self.root):
+                return "a share, device or stream can be another name for any file"
         if inside(path, self.data) and not (reading and self.is_lent(path)):
             return "it is in Talos's data folder"
         if any(inside(path, denied) for denied in self.denied):

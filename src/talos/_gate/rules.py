@@ -10,7 +10,8 @@ from msgspec.structs import replace
 
 from talos._base import jsonl
 from talos._base.errors import UsageError
-from talos._base.files import locked, write_atomically
+from talos._base.files import write_atomically
+from talos._base.locks import locked
 from talos._base.paths import inside, main_checkout
 from talos._home.folder import Home
 from talos._home.saved import parse_json, read_saved, refuse_newer

@@ -1,9 +1,10 @@
 """The way in to a gateway: its address and its key, which for some change from one request to the next."""
 
 import contextlib
+import sys
 from collections.abc import AsyncIterator, Callable
 
-from talos._base.errors import UsageError
+from talos._base.errors import UsageError, not_on_windows
 from talos._base.threads import in_thread
 from talos._base.words import shorten, some
 from talos._gateways.facts import facts_of, settled
@@ -72,6 +73,9 @@ class _Local(Access):
     @contextlib.asynccontextmanager
     async def open(self, model: str, facts: Facts, say: Callable[[str], object]) -> AsyncIterator[Gateway]:
         from talos._gateways.local.library import installed
+
+        if sys.platform == "win32":
+            raise not_on_windows("Running a pulled model", "Use Ollama, or start llama-server yourself.")
         from talos._gateways.local.server import serving
 
         found = next((one for one in installed(self.home) if one.name == model), None)

@@ -10,6 +10,7 @@ import os
 import select
 import socket
 import ssl
+import sys
 from collections import deque
 from collections.abc import AsyncIterator, Mapping
 from typing import Any
@@ -172,12 +173,18 @@ def _still_open(idle: list[http.client.HTTPConnection]) -> http.client.HTTPConne
     """A connection that has something to read while idle has been closed by the server."""
     with contextlib.suppress(IndexError):
         while True:
-            connection, poller = idle.pop(), select.poll()
-            poller.register(connection.sock, select.POLLIN)
-            if not poller.poll(0):
+            if not _has_data((connection := idle.pop()).sock):
                 return connection
             connection.close()
     return None
+
+
+def _has_data(connection: socket.socket) -> bool:
+    if sys.platform == "win32":
+        return bool(select.select([connection], [], [], 0)[0])
+    poller = select.poll()  # `select` fails on a descriptor above 1,023.
+    poller.register(connection, select.POLLIN)
+    return bool(poller.poll(0))
 
 
 @functools.cache

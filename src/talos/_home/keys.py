@@ -7,10 +7,12 @@ import sys
 from typing import Any
 
 from talos._base.errors import UsageError
-from talos._base.files import locked, write_atomically
+from talos._base.files import write_atomically
+from talos._base.locks import locked
 from talos._home.folder import Home
-from talos._home.saved import parse_json, read_saved
+from talos._home.saved import parse_json, read_saved, refuse_newer
 
+FORMAT = 1  # Not written, since people write this file too.
 IN_KEYCHAIN = "(in the keychain)"  # Stands in keys.json, so that the keychain is only asked for what it has.
 
 
@@ -123,6 +125,7 @@ class Keys:
     def _read(self) -> dict[str, str]:
         saved = read_saved(self._home.keys)
         keys = parse_json(saved.text, self._home.keys) if saved and saved.text.strip() else {}
+        refuse_newer(keys, FORMAT, self._home.keys)
         if not isinstance(keys, dict) or not all(isinstance(key, str) for key in keys.values()):
             raise UsageError(f'{self._home.keys}, line 1: it should read {{"GATEWAY": "KEY"}}. Correct it.')
         return keys

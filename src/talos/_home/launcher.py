@@ -16,6 +16,8 @@ _MARK = "Made by talos setup"
 
 def follow(home: Home, surface: str) -> str:
     """Adds or removes the launcher, and says so. One that someone else made is left alone."""
+    if sys.platform == "win32":  # The desktop app's installer makes one.
+        return ""
     try:
         place, files = _launcher(home)
         if os.path.lexists(place) and not _is_ours(next(iter(files))):

@@ -7,7 +7,8 @@ from collections.abc import Callable
 from typing import Literal, get_args
 
 from talos._base import patterns
-from talos._base.files import locked, write_atomically
+from talos._base.files import write_atomically
+from talos._base.locks import locked
 from talos._base.paths import main_checkout
 from talos._home.folder import Home
 from talos._home.saved import read_saved

@@ -8,7 +8,8 @@ from typing import Any
 import tomlkit
 
 from talos._base.errors import UsageError
-from talos._base.files import locked, write_atomically
+from talos._base.files import write_atomically
+from talos._base.locks import locked
 from talos._home.folder import Home
 from talos._home.saved import Saved, read_saved
 from talos._home.settings import Settings

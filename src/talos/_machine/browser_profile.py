@@ -7,7 +7,8 @@ import re
 import shutil
 import tempfile
 
-from talos._base.files import locked, try_lock, write_atomically
+from talos._base.files import write_atomically
+from talos._base.locks import locked, open_folder, try_lock
 from talos._home.folder import Home
 from talos._protocol.tool import ToolError
 
@@ -27,7 +28,7 @@ class Profile:
         with locked(temporary := home.make("browser", "temporary")):
             _sweep(temporary)
             self.path = home.make("browser", "profiles", name) if name else tempfile.mkdtemp(dir=temporary)
-            self._lock = os.open(self.path, os.O_RDONLY)
+            self._lock = open_folder(self.path)
             if not try_lock(self._lock):
                 os.close(self._lock)
                 raise ToolError(f"Another session is using the browser profile {name}. It is free once that ends.")
@@ -49,7 +50,7 @@ class Profile:
 def _sweep(folder: str) -> None:
     for name in os.listdir(folder):
         with contextlib.suppress(OSError):
-            descriptor = os.open(path := os.path.join(folder, name), os.O_RDONLY)
+            descriptor = open_folder(path := os.path.join(folder, name))
             if try_lock(descriptor):
                 _unlock(path)
                 shutil.rmtree(path, ignore_errors=True)

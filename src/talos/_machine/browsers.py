@@ -11,6 +11,7 @@ _NAMES = (
     "microsoft-edge", "microsoft-edge-stable", "brave-browser", "brave",
 )  # fmt: skip
 _APPS = ("Google Chrome", "Chromium", "Microsoft Edge", "Brave Browser")
+_ON_WINDOWS = (r"Google\Chrome\Application\chrome.exe", r"Microsoft\Edge\Application\msedge.exe")
 
 
 def find_browser(chosen: str | None, environment: Mapping[str, str], project: str) -> str | None:
@@ -23,6 +24,11 @@ def find_browser(chosen: str | None, environment: Mapping[str, str], project: st
     return None
 
 
+def flags_for_root() -> list[str]:
+    """As root it does not start otherwise."""
+    return ["--no-sandbox"] if sys.platform != "win32" and os.geteuid() == 0 else []
+
+
 def _candidates(chosen: str | None, environment: Mapping[str, str]) -> Iterator[str]:
     if chosen and os.sep in chosen:
         yield chosen
@@ -32,3 +38,8 @@ def _candidates(chosen: str | None, environment: Mapping[str, str]) -> Iterator[
     if sys.platform == "darwin" and not chosen:
         for top in ("", environment.get("HOME", "")):
             yield from (f"{top}/Applications/{app}.app/Contents/MacOS/{app}" for app in _APPS)
+    if sys.platform == "win32" and not chosen:
+        tops = [
+            environment[name] for name in ("PROGRAMFILES", "PROGRAMFILES(X86)", "LOCALAPPDATA") if name in environment
+        ]
+        yield from (os.path.join(top, path) for path in _ON_WINDOWS for top in tops)

@@ -6,9 +6,11 @@ import socket
 import subprocess
 from collections.abc import Mapping
 
+from talos._base.children import APART
 from talos._base.words import plain, shorten
 from talos._machine import reaper
 from talos._machine.browser_profile import Profile
+from talos._machine.browsers import flags_for_root
 from talos._machine.devtools import MAX_MESSAGE_BYTES, DevTools
 from talos._machine.processes import exit_of
 from talos._machine.programs import Programs
@@ -45,7 +47,7 @@ class Chromium:
             f"--proxy-server=socks5://127.0.0.1:{socks_port}",
             "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
             *["--headless", "--disable-gpu"] * headless,
-            *["--no-sandbox"] * (os.geteuid() == 0),  # As root it does not start otherwise.
+            *flags_for_root(),
         ]
         self._programs, self._kept = Programs(environment), profile.kept
         variables = self._programs.marked({"BREAKPAD_DUMP_LOCATION": os.path.join(profile.path, "Crashes")})
@@ -62,14 +64,14 @@ class Chromium:
                 stdin=theirs.fileno(),
                 stdout=theirs.fileno(),
                 stderr=log,
-                start_new_session=True,
+                **APART,
             )
         self._programs.watchdog.add(self._child.pid)
         self._exited = exit_of(self._child)
         self._devtools: DevTools | None = None
 
     async def connect(self, seconds: float) -> DevTools:
-        streams = await asyncio.open_unix_connection(sock=self._socket, limit=MAX_MESSAGE_BYTES)
+        streams = await asyncio.open_connection(sock=self._socket, limit=MAX_MESSAGE_BYTES)
         self._devtools = DevTools(*streams, seconds)
         return self._devtools
 

@@ -4,10 +4,11 @@ import contextlib
 import errno
 import os
 import stat
+import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, BinaryIO, Literal, NamedTuple
 
-from talos._base.files import write_all, write_atomically
+from talos._base.files import open_without_waiting, write_all, write_atomically
 
 if TYPE_CHECKING:
     from talos._machine.buffers import Buffers
@@ -37,6 +38,12 @@ class Files:
     def real(self, path: str, cwd: str, follow_last: bool = True) -> str:
         """The absolute path with every symbolic link resolved, or every one but the last."""
         full = os.path.join(cwd, os.path.expanduser(path))
+        if sys.platform == "win32":
+            from talos._base.windows import names
+
+            full = os.path.abspath(os.path.join(cwd, os.path.expanduser(names.from_bash(path))))
+            if names.is_alias(full, cwd):
+                return full  # The gate refuses it.
         folder, name = os.path.split(full.rstrip(os.sep))
         if follow_last or name in ("", ".", ".."):
             return os.path.realpath(full)
@@ -47,9 +54,9 @@ class Files:
             found = os.lstat(path)
         except (FileNotFoundError, NotADirectoryError):
             return None
-        return Entry(
-            kind_of(found.st_mode), found.st_size, found.st_mode, found.st_nlink, found.st_ctime, found.st_mtime
-        )
+        # On Windows the first of these is when the file was made.
+        touched = max(found.st_ctime, found.st_mtime) if sys.platform == "win32" else found.st_ctime
+        return Entry(kind_of(found.st_mode), found.st_size, found.st_mode, found.st_nlink, touched, found.st_mtime)
 
     def exists(self, path: str) -> bool:
         return os.path.lexists(path)
@@ -59,7 +66,7 @@ class Files:
 
     def open(self, path: str) -> BinaryIO:
         """An ordinary file at a real path. It never follows a link put there since, nor waits on a pipe."""
-        descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+        descriptor = open_without_waiting(path, follow=False)
         if not stat.S_ISREG(os.fstat(descriptor).st_mode):
             os.close(descriptor)
             raise OSError(errno.EINVAL, "Not an ordinary file", path)

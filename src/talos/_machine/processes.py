@@ -3,14 +3,13 @@
 import asyncio
 import contextlib
 import os
-import signal
 import subprocess
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from talos._base.paths import which
+from talos._base.children import LEADER, read_pipe, startable
 from talos._base.threads import in_thread
-from talos._machine import reaper
+from talos._machine import reaper, shells
 from talos._machine.watchdog import Watchdog
 from talos._protocol.effects import Confinement
 
@@ -63,12 +62,9 @@ class Process:
     ) -> None:
         self._supervised = supervised
         self.group, self._mark, self._output = child.pid, mark, output
-        self._pipe = pipe
-        self._loop = asyncio.get_running_loop()
         self._drained = asyncio.Event()
         self._exit = exit_of(child)
-        os.set_blocking(pipe, False)
-        self._loop.add_reader(pipe, self._read)
+        self._stop_reading = read_pipe(pipe, self._take)
 
     async def wait(self) -> int:
         """The shell's exit status. A child that keeps the output open gets only a moment longer."""
@@ -85,14 +81,10 @@ class Process:
             return True
         if self._supervised:  # bubblewrap holds the output open to the last process, then stays a while as a zombie.
             return False
-        try:
-            os.killpg(self.group, 0)
-        except (ProcessLookupError, PermissionError):
-            return False
-        return True
+        return reaper.lives(self.group)
 
     async def stop(self) -> None:
-        reaper.send(signal.SIGTERM, [self.group], self._mark)
+        reaper.ask_to_end([self.group], self._mark)
         try:
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(_GRACE_SECONDS):
@@ -105,11 +97,7 @@ class Process:
         reaper.kill([self.group], self._mark)
         self._close()
 
-    def _read(self) -> None:
-        try:
-            data = os.read(self._pipe, 1 << 18)
-        except BlockingIOError:
-            return
+    def _take(self, data: bytes) -> None:
         if data:
             self._output(data)
         else:
@@ -118,13 +106,12 @@ class Process:
     def _close(self) -> None:
         if not self._drained.is_set():
             self._drained.set()
-            self._loop.remove_reader(self._pipe)
-            os.close(self._pipe)
+            self._stop_reading()
 
 
 class Processes:
     def __init__(self, environment: Mapping[str, str]) -> None:
-        self.shell = which("bash", environment.get("PATH")) or "/bin/sh"
+        self.shell = shells.bash(environment)
         self.environment = unattended(environment)
         self._watchdog = Watchdog(self.environment)
 
@@ -137,7 +124,10 @@ class Processes:
         confinement: Confinement = _NO_GRANTS,
         environment: Mapping[str, str] | None = None,
     ) -> Process:
-        return self.launch((self.shell, "-c", command), cwd, output, sandbox, confinement, environment)
+        words, variables = shells.running(self.shell, command)
+        if variables:
+            environment = {**(self.environment if environment is None else environment), **variables}
+        return self.launch(words, cwd, output, sandbox, confinement, environment)
 
     def launch(
         self,
@@ -163,7 +153,13 @@ class Processes:
                 child = sandbox.start(Launch(words, cwd, variables, stdout, stdin, writing), confinement, read_only)
             else:
                 child = subprocess.Popen(
-                    words, cwd=cwd, env=variables, stdin=stdin, stdout=stdout, stderr=writing, start_new_session=True
+                    startable(words, variables),
+                    cwd=cwd,
+                    env=variables,
+                    stdin=stdin,
+                    stdout=stdout,
+                    stderr=writing,
+                    **LEADER,
                 )
         except BaseException:
             os.close(reading)

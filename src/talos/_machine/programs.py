@@ -6,6 +6,7 @@ import subprocess
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from talos._base.children import LEADER, startable
 from talos._machine import reaper
 from talos._machine.watchdog import Watchdog
 
@@ -52,7 +53,7 @@ class Programs:
         """Raises OSError if it cannot start. What it leaves running goes on until the session ends."""
         environment = self.marked(variables)
         transport, collector = await asyncio.get_running_loop().subprocess_exec(
-            _Collector, *words, cwd=cwd, env=environment, stdin=subprocess.PIPE, start_new_session=True
+            _Collector, *startable(words, environment), cwd=cwd, env=environment, stdin=subprocess.PIPE, **LEADER
         )
         self.watchdog.add(group := transport.get_pid())
         try:

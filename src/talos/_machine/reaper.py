@@ -20,22 +20,43 @@ def marked(prefix: str) -> list[int]:
     return found
 
 
-def send(number: signal.Signals, groups: Iterable[int], prefix: str) -> bool:
-    """Signals the groups and the marked processes, and says whether there was any of the latter."""
-    for group in groups:
-        with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.killpg(group, number)
-    strays = marked(prefix)
-    for pid in strays:
-        with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.kill(pid, number)
-    return bool(strays)
+if sys.platform == "win32":
+    from talos._base.windows import jobs
 
+    lives = jobs.lives
 
-def kill(groups: Iterable[int], prefix: str) -> None:
-    for _ in range(5):  # One may fork while the others are being killed.
-        if not send(signal.SIGKILL, groups, prefix):
-            break
+    def kill(groups: Iterable[int], prefix: str) -> None:
+        jobs.end(groups)
+
+    ask_to_end = kill  # A program without a console cannot be asked.
+
+else:
+
+    def lives(group: int) -> bool:
+        try:
+            os.killpg(group, 0)
+        except (ProcessLookupError, PermissionError):
+            return False
+        return True
+
+    def kill(groups: Iterable[int], prefix: str) -> None:
+        for _ in range(5):  # One may fork while the others are being killed.
+            if not _send(signal.SIGKILL, groups, prefix):
+                break
+
+    def ask_to_end(groups: Iterable[int], prefix: str) -> None:
+        _send(signal.SIGTERM, groups, prefix)
+
+    def _send(number: signal.Signals, groups: Iterable[int], prefix: str) -> bool:
+        """Signals the groups and the marked processes, and says whether there was any of the latter."""
+        for group in groups:
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(group, number)
+        strays = marked(prefix)
+        for pid in strays:
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.kill(pid, number)
+        return bool(strays)
 
 
 if __name__ == "__main__":

@@ -8,14 +8,15 @@ import sys
 from collections.abc import AsyncGenerator, Iterator, Sequence
 from typing import NamedTuple
 
-from talos._base.paths import which
+from talos._base.children import APART
+from talos._base.paths import below, which
 from talos._base.words import shorten
 
 _PLAIN = (sys.executable, "-P", "-m", "talos._machine.plain_search")
 _RG_FILES = ("--no-config", "--files", "--null", "--hidden", "--no-require-git", "--no-ignore-dot", "--glob=!.git")
 _RG_LINES = ("--no-config", "--null", "--with-filename", "--line-number", "--no-heading", "--crlf", "--threads=1")
 _TRACKED_ANYWAY = ("-c", "core.fsmonitor=false", "ls-files", "-z", "--cached", "--ignored", "--exclude-standard")
-_BATCH_BYTES = 100_000
+_BATCH_BYTES = 20_000 if sys.platform == "win32" else 100_000  # Of one command line.
 _RECORD_BYTES = 1_000_000
 
 
@@ -43,9 +44,8 @@ class Search:
         if git := which("git", self._path_variable):
             async with contextlib.aclosing(_records((git, "-C", folder, *_TRACKED_ANYWAY), b"\0")) as records:
                 async for record in records:
-                    if os.path.realpath(path := os.path.join(folder, os.fsdecode(record))) == path and os.path.isfile(
-                        path
-                    ):
+                    path = below(folder, os.fsdecode(record))
+                    if os.path.realpath(path) == path and os.path.isfile(path):
                         yield path
 
     async def lines(self, pattern: str, paths: Sequence[str]) -> AsyncGenerator[Match, None]:
@@ -74,7 +74,7 @@ def _batches(paths: Sequence[str]) -> Iterator[Sequence[str]]:
 async def _records(words: Sequence[str], separator: bytes) -> AsyncGenerator[bytes, None]:
     pipe = subprocess.PIPE
     process = await asyncio.create_subprocess_exec(
-        *words, cwd="/", stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe, start_new_session=True
+        *words, cwd="/", stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe, **APART
     )
     assert process.stdout
     assert process.stderr

@@ -14,7 +14,7 @@ _SCRIPT = 'while read -r line; do groups=$line; done; exec "$0" -I -S "$1" "$2" 
 _TELLING_SECONDS = 0.02
 
 
-class Watchdog:
+class _ByGroups:
     def __init__(self, environment: Mapping[str, str]) -> None:
         self._environment = {name: value for name, value in environment.items() if name != reaper.MARK}
         self._mark = os.urandom(8).hex() + "-"
@@ -66,3 +66,31 @@ class Watchdog:
         if self._process and self._process.stdin:
             with contextlib.suppress(BrokenPipeError):
                 self._process.stdin.write(" ".join(map(str, self._groups)).encode() + b"\n")
+
+
+if sys.platform == "win32":
+    from talos._base.windows import jobs
+
+    class Watchdog:
+        """Windows itself keeps watch."""
+
+        def __init__(self, environment: Mapping[str, str]) -> None:
+            self._groups: set[int] = set()
+
+        def new_mark(self) -> str:
+            return "windows"
+
+        def add(self, group: int) -> None:
+            jobs.adopt(group)
+            self._groups.add(group)
+
+        def forget(self, group: int) -> None:
+            if not jobs.lives(group):  # What it left running goes on until the session ends.
+                jobs.end([group])
+                self._groups.discard(group)
+
+        def close(self) -> None:
+            jobs.end(self._groups)
+
+else:
+    Watchdog = _ByGroups

@@ -6,7 +6,6 @@ import contextlib
 import itertools
 import os
 import socket
-import subprocess
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -33,11 +32,7 @@ def reach(home: Home, wishes: Wishes) -> socket.socket:
         if warm.wanted() and (handed := warm.hand_over(words, descriptors, tied=False)):
             handed[0].close()
         else:
-            command = [sys.executable, "-P", "-m", "talos", *words]
-            host = subprocess.Popen(
-                command, stdin=theirs.fileno(), stdout=nowhere, stderr=nowhere, start_new_session=True
-            )
-            host.returncode = 0  # It is meant to outlive us, so Python need not warn of that.
+            sockets.start_with([sys.executable, "-P", "-m", "talos", *words], theirs)
             atexit.register(warm.leave_starter)
     return ours
 
@@ -82,7 +77,7 @@ class Link:
         self.ended.cancel()
 
     async def _read(self, connection: socket.socket) -> None:
-        reader, writer = await asyncio.open_unix_connection(sock=connection, limit=MAX_LINE_BYTES)
+        reader, writer = await asyncio.open_connection(sock=connection, limit=MAX_LINE_BYTES)
         decoder = jsonl.Reader[News](NEWS)
         failure: TalosError = Unavailable(GONE)
         try:

@@ -1,16 +1,17 @@
-"""The process of a session that can outlast its screen. Its first viewer is the socket on its stdin."""
+"""The process of a session that can outlast its screen. Its first viewer is whoever started it."""
 
 import asyncio
-import os
 import signal
 import socket
 
 from talos._base import jsonl
 from talos._base.errors import TalosError, Unavailable
+from talos._base.signals import on_signals
 from talos._home.crash import crash_line
 from talos._home.folder import Home
 from talos._home.settings import Settings
 from talos._protocol.link import MAX_LINE_BYTES, Told
+from talos._session import sockets
 from talos._session.opening import open_session
 from talos._session.serving import Serving
 from talos._session.wishes import Wishes
@@ -27,10 +28,8 @@ async def _host(first: socket.socket, home: Home, wishes: Wishes) -> None:
         told = Told(text, failure=getattr(error, "exit_status", 1), unavailable=isinstance(error, Unavailable))
         first.sendall(jsonl.line(told))
     else:
-        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, serving.over.set)
-        viewer = asyncio.create_task(
-            serving.serve(*await asyncio.open_unix_connection(sock=first, limit=MAX_LINE_BYTES))
-        )
+        on_signals(serving.over.set, signal.SIGTERM)
+        viewer = asyncio.create_task(serving.serve(*await asyncio.open_connection(sock=first, limit=MAX_LINE_BYTES)))
         await serving.listen()
         await serving.over.wait()
         del viewer
@@ -40,7 +39,6 @@ async def _host(first: socket.socket, home: Home, wishes: Wishes) -> None:
 
 
 def main(home: str, wishes: str) -> int:
-    first = socket.socket(fileno=os.dup(0))
-    os.dup2(1, 0)
+    first = sockets.inherited()
     asyncio.run(_host(first, Home(home), jsonl.Reader[Wishes](Wishes).read(wishes)))
     return 0

@@ -13,7 +13,7 @@ from talos._protocol import commands as c
 from talos._protocol import events as e
 from talos._protocol.browsing import Browsing
 from talos._protocol.editing import Editing
-from talos._protocol.link import MAX_LINE_BYTES, Glance, Job, News, Sent, Told
+from talos._protocol.link import Glance, Job, News, Sent, Told
 from talos._protocol.state import last_run, standing
 from talos._session import slash, sockets
 from talos._session.browsing import Watchers
@@ -52,8 +52,7 @@ class Serving:
     async def listen(self) -> None:
         if not self._session.records.private:
             with contextlib.suppress(OSError, TalosError):  # The session still works, though nobody can join it.
-                listener = sockets.listen(self._session.records.home, self._session.records.id)
-                self._server = await asyncio.start_unix_server(self.serve, sock=listener, limit=MAX_LINE_BYTES)
+                self._server = await sockets.listen(self._session.records.home, self._session.records.id, self.serve)
 
     async def serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._viewers.add(writer)

@@ -4,7 +4,7 @@ import os
 
 from msgspec import Struct
 
-from talos._base.paths import relative
+from talos._base.paths import below, relative
 from talos._protocol.events import Version
 
 
@@ -43,7 +43,7 @@ class Baseline:
     def folders(self) -> set[str]:
         parents = {os.path.dirname(path) + "/" for path in (*self._entries, *self._extras.empty_folders, *self._unseen)}
         names = {folder.rstrip("/") for parent in parents for folder in _with_folders(parent)}
-        return {os.path.join(self._root, name) for name in names}
+        return {below(self._root, name) for name in names}
 
 
 def version_of(blob: str, git_mode: str, exact_mode: int | None) -> Version | None:

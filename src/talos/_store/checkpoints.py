@@ -8,8 +8,9 @@ import threading
 from collections.abc import Iterable, Iterator
 
 from talos._base import jsonl
+from talos._base.children import APART, NEEDED_VARIABLES
 from talos._base.files import write_atomically
-from talos._base.paths import inside
+from talos._base.paths import below, inside
 from talos._base.words import shorten, size
 from talos._protocol.events import Checkpointed, Version
 from talos._store.baseline import Baseline, Extras, version_of
@@ -111,7 +112,7 @@ class Checkpoints:
         found = {}
         for record, path in zip(fields[::2], fields[1::2], strict=True):
             _, mode, _, blob, status = record.split()
-            found[os.path.join(self._objects.root, path)] = status == "A", version_of(blob, mode, self._modes.get(path))
+            found[below(self._objects.root, path)] = status == "A", version_of(blob, mode, self._modes.get(path))
         return found
 
     def extras(self, checkpoint: Checkpointed) -> Extras:
@@ -123,7 +124,7 @@ class Checkpoints:
     def mode_changes(self, extras: Extras) -> list[str]:
         """The paths whose mode has changed in a way that git does not see."""
         changed = {path for path, _ in extras.modes.items() ^ self._modes.items()}
-        return [os.path.join(self._objects.root, path) for path in changed]
+        return [below(self._objects.root, path) for path in changed]
 
     def close(self) -> None:
         """Does not wait for a snapshot that nobody needs any more."""
@@ -163,7 +164,7 @@ class Checkpoints:
             else:
                 found.add(prefix + path)
         if inside(self._objects.left_out, folder) and not self._mirror:
-            found = {path for path in found if not inside(os.path.join(self._root, path), self._objects.left_out)}
+            found = {path for path in found if not inside(below(self._root, path), self._objects.left_out)}
         return found
 
     def _others(self, folder: str, *flags: str) -> list[str]:
@@ -183,7 +184,7 @@ class Checkpoints:
         for path in paths:
             self._modes.pop(path, None)
             self.skipped.pop(path, None)
-            full = os.path.join(self._root, path)
+            full = below(self._root, path)
             if (folder := os.path.dirname(full)) not in real_folders:
                 real_folders[folder] = os.path.realpath(folder) == folder
             try:
@@ -236,11 +237,12 @@ class Checkpoints:
 
     def _environment(self, folder: str, index: str) -> dict[str, str]:
         return {
+            **NEEDED_VARIABLES,
             "PATH": os.environ.get("PATH", os.defpath),
             "GIT_DIR": self._objects.folder,
             "GIT_WORK_TREE": folder,
             "GIT_INDEX_FILE": index,
-            "GIT_CONFIG_GLOBAL": os.devnull,
+            "GIT_CONFIG_GLOBAL": "/dev/null",
             "GIT_CONFIG_NOSYSTEM": "1",
         }
 
@@ -251,7 +253,6 @@ class Checkpoints:
             raise NotCovered("the run has ended")
         pipe = subprocess.PIPE
         try:
-            # In a session of its own, so that Ctrl+C at the terminal does not reach it.
             self._process = process = subprocess.Popen(
                 ("git", *words),
                 cwd=folder,
@@ -259,7 +260,7 @@ class Checkpoints:
                 stdin=pipe,
                 stdout=pipe,
                 stderr=pipe,
-                start_new_session=True,
+                **APART,
             )
         except FileNotFoundError:
             raise NotCovered("git is not installed" if os.path.isdir(folder) else "its folder is gone") from None

@@ -4,14 +4,15 @@ import contextlib
 import glob
 import os
 import re
-import shutil
 import zlib
 from collections.abc import Iterator
 
 from talos._base.errors import TalosError, describe
-from talos._base.files import locked, try_lock
+from talos._base.files import open_descriptor, remove_tree
+from talos._base.locks import locked, try_lock
 from talos._home.folder import Home
 from talos._store import index, listing
+from talos._store.journal import refuse_if_newer
 from talos._store.objects import Objects
 from talos._store.sessions import path_of
 
@@ -33,7 +34,7 @@ def delete(home: Home, *sessions: str) -> None:
                         _sweep(home, store, session, changed)
                     for folder in ("blobs", "workflows"):
                         with contextlib.suppress(FileNotFoundError):
-                            shutil.rmtree(home.file(folder, session))
+                            remove_tree(home.file(folder, session))
                     _remove(home.file("drafts", f"{session}.txt"))
                     os.unlink(path_of(home, session))  # Last, so that a delete that fails can be repeated.
         finally:
@@ -45,7 +46,8 @@ def delete(home: Home, *sessions: str) -> None:
 @contextlib.contextmanager
 def _held(home: Home, session: str) -> Iterator[float]:
     """Keeps writers out, and gives the time of the session's last sign of life."""
-    with open(path_of(home, session), "rb") as file:
+    refuse_if_newer(path := path_of(home, session))  # It may need more than this release knows to delete.
+    with open(path, "rb", opener=open_descriptor) as file:
         if not try_lock(file.fileno(), seconds=0.5):
             raise TalosError(f"Session {session} is in use. End it with `talos stop {session}`, then delete it.")
         yield os.fstat(file.fileno()).st_mtime
@@ -89,7 +91,7 @@ def _sweep(home: Home, store: str, session: str, changed: float) -> None:
         # Runs do not wait for a sweep, and one may have come to rely on an old object meanwhile.
         for name in _needed(home, store, _others(home, store, session)).intersection(os.listdir(aside)):
             os.replace(os.path.join(aside, name), _path(store, name))
-        shutil.rmtree(aside)
+        remove_tree(aside)
 
 
 def _others(home: Home, store: str, session: str) -> list[str]:

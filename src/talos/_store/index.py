@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from talos._base import jsonl
 from talos._base.errors import TalosError, UsageError
-from talos._base.files import locked, try_lock
+from talos._base.locks import locked, open_folder, try_lock
 from talos._home.cache import make_way
 from talos._home.folder import Home
 from talos._protocol import events as e
@@ -113,7 +113,7 @@ def _bring_up_to_date(database: sqlite3.Connection, home: Home) -> None:
 
 def _no_writer(home: Home) -> bool:
     """Each writer holds a shared lock on the folder."""
-    folder = os.open(home.make("sessions"), os.O_RDONLY)
+    folder = open_folder(home.make("sessions"))
     try:
         return try_lock(folder)
     finally:

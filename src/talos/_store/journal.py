@@ -8,7 +8,8 @@ from collections.abc import Callable
 
 from talos._base import jsonl
 from talos._base.errors import TalosError, Unavailable, UsageError
-from talos._base.files import try_lock, write_all
+from talos._base.files import open_descriptor, write_all
+from talos._base.locks import open_folder, share_lock, try_lock
 from talos._home.masking import Mask
 from talos._protocol.events import FORMAT, Delta, Event, Helped, Rewound
 from talos._protocol.state import State
@@ -48,6 +49,11 @@ class Contents:
         return True
 
 
+def refuse_if_newer(path: str) -> None:
+    with contextlib.suppress(FileNotFoundError), open(path, "rb") as file:
+        _refuse_newer(file.readline(65536), path)
+
+
 def _refuse_newer(data: bytes, path: str) -> None:
     found = re.search(rb'"format":\s*(\d+)[,}]', data[:65536].partition(b"\n")[0])
     if found and int(found[1]) > FORMAT:
@@ -62,7 +68,7 @@ class Journal:
         self._listeners: list[Listener] = []
         self._failure: JournalError | None = None
         try:
-            self._file = os.open(path, os.O_RDWR | os.O_APPEND | (os.O_CREAT | os.O_EXCL if create else 0), 0o600)
+            self._file = open_descriptor(path, os.O_RDWR | os.O_APPEND | (os.O_CREAT | os.O_EXCL if create else 0))
         except OSError as error:
             raise self._cannot_write(error) from None
         self._folder = _announce_writer(os.path.dirname(os.path.abspath(path)), durable=create)
@@ -138,7 +144,7 @@ class Journal:
     def beat(self) -> None:
         """Moves the file's time on, which tells after a crash how long the session lived."""
         with contextlib.suppress(OSError):
-            os.utime(self._file)
+            os.utime(self.path)
 
     def close(self) -> None:
         os.close(self._file)
@@ -186,12 +192,10 @@ class MemoryJournal(Journal):
 
 def _announce_writer(folder: str, durable: bool) -> int:
     """Tells the search index, by a shared lock on the folder and by the folder's time, that a journal may grow."""
-    import fcntl
-
-    descriptor = os.open(folder, os.O_RDONLY)
+    descriptor = open_folder(folder)
     with contextlib.suppress(OSError):
-        fcntl.flock(descriptor, fcntl.LOCK_SH)
-        os.utime(descriptor)
+        share_lock(descriptor)
+        os.utime(folder)
         if durable:
             os.fsync(descriptor)
     return descriptor

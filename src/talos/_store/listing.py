@@ -1,10 +1,10 @@
 """The session list, read from the journals themselves. It parses only the few lines it needs, and changes nothing."""
 
 import contextlib
-import fcntl
 import io
 import os
 import re
+import sys
 import time
 import unicodedata
 from collections.abc import Iterable, Iterator
@@ -15,6 +15,7 @@ from msgspec import Struct
 
 from talos._base import jsonl
 from talos._base.errors import UsageError, describe
+from talos._base.locks import is_locked
 from talos._base.words import harmless, shorten
 from talos._home.folder import Home
 from talos._protocol import events as e
@@ -74,21 +75,24 @@ def row(home: Home, id: str) -> Row:
 def files(home: Home) -> dict[str, os.stat_result]:
     """Every session's file, by id."""
     found = {}
-    try:
-        folder = os.open(home.file("sessions"), os.O_RDONLY | os.O_DIRECTORY)
-    except FileNotFoundError:
-        return {}
-    try:
-        with os.scandir(folder) as entries:  # By descriptor, so that no stat has to walk the whole path.
-            for entry in entries:
-                try:
-                    if entry.name.endswith(".jsonl") and entry.is_file():
-                        found[entry.name[:-6]] = entry.stat()
-                except OSError:
-                    continue
-    finally:
-        os.close(folder)
+    with contextlib.suppress(FileNotFoundError), _entries(home.file("sessions")) as entries:
+        for entry in entries:
+            try:
+                if entry.name.endswith(".jsonl") and entry.is_file():
+                    # What a folder says of a file that is open is out of date on Windows.
+                    found[entry.name[:-6]] = os.stat(entry) if sys.platform == "win32" else entry.stat()
+            except OSError:
+                continue
     return found
+
+
+@contextlib.contextmanager
+def _entries(folder: str) -> Iterator[Iterator[os.DirEntry[str]]]:
+    with contextlib.ExitStack() as stack:
+        place: int | str = folder
+        if sys.platform != "win32":  # By descriptor, so that no stat has to walk the whole path.
+            stack.callback(os.close, place := os.open(folder, os.O_RDONLY | os.O_DIRECTORY))
+        yield stack.enter_context(os.scandir(place))
 
 
 def newest_first(home: Home) -> list[str]:
@@ -108,7 +112,7 @@ def is_live(home: Home, id: str) -> bool:
     """Whether some process has the session open for writing."""
     try:
         with open(path_of(home, id), "rb") as file:
-            return _is_locked(file.fileno())
+            return is_locked(file.fileno())
     except OSError:
         return False
 
@@ -182,7 +186,8 @@ class _Lines:
     def _read(self, start: int, end: int) -> bytes:
         """With a little more, for a mark that straddles the end. Most files are one block, which is read once."""
         if self._block[:2] != (start, end):
-            self._block = start, end, os.pread(self.descriptor, min(end, self._size) - start + 64, start)
+            self._file.seek(start)
+            self._block = start, end, self._file.read(min(end, self._size) - start + 64)
         return self._block[2]
 
     def _event(self, offset: int, kind: type[_E]) -> _E | None:
@@ -217,17 +222,7 @@ def _state(lines: _Lines) -> State:
         answered = {answer.card for _, answer in lines.backwards(e.CardAnswered, start)}
         if any(card.card not in answered for _, card in lines.backwards(e.CardRaised, start)):
             return "waiting"
-        return "running" if _is_locked(lines.descriptor) else "interrupted"
+        return "running" if is_locked(lines.descriptor) else "interrupted"
     if ended and ended.status == "error":
         return "error"
     return "interrupted" if ended and ended.status == "interrupted" else "idle"
-
-
-def _is_locked(descriptor: int) -> bool:
-    """A shared lock, so that two who look do not take each other for the writer. A writer waits this moment out."""
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return True
-    fcntl.flock(descriptor, fcntl.LOCK_UN)
-    return False

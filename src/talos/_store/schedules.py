@@ -11,7 +11,8 @@ from msgspec import Struct
 
 from talos._base import jsonl
 from talos._base.errors import TalosError, UsageError, describe
-from talos._base.files import locked, try_lock, write_atomically
+from talos._base.files import open_descriptor, write_atomically
+from talos._base.locks import locked, try_lock
 from talos._base.words import shorten
 from talos._home.folder import Home
 from talos._home.saved import MAX_BYTES, parse_json, read_saved, refuse_newer
@@ -149,7 +150,7 @@ def named(schedules: Sequence[_Entry], name: str) -> _Entry:
 
 def take_lock(home: Home, name: str, seconds: float = 0) -> int | None:
     """A descriptor that holds it until it is closed, or None if another process has it."""
-    descriptor = os.open(os.path.join(home.make("run"), f"{name}.lock"), os.O_RDWR | os.O_CREAT, 0o600)
+    descriptor = open_descriptor(os.path.join(home.make("run"), f"{name}.lock"), os.O_RDWR | os.O_CREAT)
     if try_lock(descriptor, seconds):
         return descriptor
     os.close(descriptor)

@@ -16,6 +16,7 @@ from prompt_toolkit.output import ColorDepth
 from talos import __version__
 from talos._base import early_keys
 from talos._base.errors import TalosError
+from talos._base.signals import on_signals
 from talos._base.threads import in_thread
 from talos._home.folder import Home
 from talos._protocol import commands as c
@@ -93,7 +94,7 @@ class Chat:
     def _begin(self) -> None:
         self.spawn(self._join(), fatal=True)
         self.spawn(self._tick())
-        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, self._exit)
+        on_signals(self._exit, signal.SIGTERM)
         parser = Vt100Parser(self._screen.key_processor.feed)
         parser.feed_and_flush(self._typed_early.decode(errors="ignore"))
         self._screen.key_processor.process_keys()

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 import subprocess
 from collections.abc import Callable, Iterator, Mapping
 
@@ -11,6 +10,7 @@ from prompt_toolkit.completion import CompleteEvent, Completer, Completion, Thre
 from prompt_toolkit.document import Document
 from prompt_toolkit.history import History, ThreadedHistory
 
+from talos._base.paths import which
 from talos._base.words import harmless
 from talos._protocol.effects import MODES
 from talos._protocol.model import EFFORTS
@@ -107,7 +107,7 @@ def _output(words: list[str], cwd: str | None = None) -> bytes:
 
 
 def clipboard_picture() -> bytes:
-    return next(filter(None, (_output(list(words)) for words in _CLIPBOARDS if shutil.which(words[0]))), b"")
+    return next(filter(None, (_output(list(words)) for words in _CLIPBOARDS if which(words[0]))), b"")
 
 
 class Draft:

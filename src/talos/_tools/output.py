@@ -5,7 +5,7 @@ import os
 import string
 from typing import BinaryIO
 
-from talos._base.files import write_all
+from talos._base.files import open_descriptor, write_all
 from talos._base.words import plain, size
 from talos._home.masking import Mask
 
@@ -52,7 +52,7 @@ class Output:
         if self._storing and self._file is None:
             try:
                 os.makedirs(os.path.dirname(self.path), mode=0o700, exist_ok=True)
-                self._file = os.open(self.path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
+                self._file = open_descriptor(self.path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC)
             except OSError:
                 self._storing = False
             else:

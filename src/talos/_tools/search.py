@@ -1,5 +1,6 @@
 import asyncio
 import contextlib
+import os
 import re
 from collections.abc import Callable
 from typing import Annotated
@@ -58,9 +59,7 @@ class Search(Tool[_Arguments]):
         """Fills `lines`, and returns what the model should know about them."""
         paths = await self._candidates(path, arguments.glob)
         if not arguments.pattern:
-            paths = [
-                one for one in paths if self.workspace.searchable(one) or one.rpartition("/")[2].startswith(".env")
-            ]
+            paths = [one for one in paths if self.workspace.searchable(one) or os.path.basename(one).startswith(".env")]
             room = self.workspace.page
             for one in paths[:MAX_NAMES]:
                 if (room := room - len(one) - 1) > 0:

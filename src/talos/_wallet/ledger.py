@@ -12,7 +12,8 @@ from msgspec.structs import replace
 
 from talos._base import jsonl
 from talos._base.errors import TalosError, describe
-from talos._base.files import locked, sync_folder, write_all
+from talos._base.files import open_descriptor, sync_folder, write_all
+from talos._base.locks import locked
 from talos._home.folder import Home
 from talos._home.saved import refuse_newer
 
@@ -116,7 +117,7 @@ class Book:
     def add(self, row: Row) -> Row:
         """Only within `Ledger.held`. The row survives a power cut once this returns."""
         data = self._gap + (b"" if self._size else jsonl.line({"format": FORMAT})) + jsonl.line(row)
-        descriptor = os.open(self._path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+        descriptor = open_descriptor(self._path, os.O_WRONLY | os.O_APPEND | os.O_CREAT)
         try:
             os.ftruncate(descriptor, self._size)
             write_all(descriptor, data)

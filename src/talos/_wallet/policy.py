@@ -11,7 +11,8 @@ from msgspec import Meta, Struct
 from msgspec.structs import asdict, replace
 
 from talos._base.errors import UsageError
-from talos._base.files import locked, write_atomically
+from talos._base.files import write_atomically
+from talos._base.locks import locked
 from talos._base.words import shorten, suggestion
 from talos._home.folder import Home
 from talos._home.saved import parse_json, read_saved, refuse_newer

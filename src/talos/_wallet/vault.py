@@ -9,7 +9,8 @@ import msgspec
 from msgspec import Meta, Struct
 
 from talos._base.errors import TalosError, UsageError, describe
-from talos._base.files import locked, sync_folder, write_atomically
+from talos._base.files import sync_folder, write_atomically
+from talos._base.locks import locked
 from talos._home.folder import Home
 from talos._home.keys import keychain
 from talos._home.saved import parse_json, read_saved, refuse_newer

@@ -40,7 +40,7 @@ class Keepers:
     async def _keep(self, session: str, settled: asyncio.Event) -> None:
         if (connection := sockets.connect(self._home, session)) is None:
             return
-        reader, writer = await asyncio.open_unix_connection(sock=connection, limit=MAX_LINE_BYTES)
+        reader, writer = await asyncio.open_connection(sock=connection, limit=MAX_LINE_BYTES)
         with contextlib.closing(writer), contextlib.suppress(OSError, ValueError):
             async with asyncio.timeout(None) as limit:
                 async for line in reader:

@@ -9,7 +9,8 @@ import socket
 from typing import NamedTuple
 
 from talos._base.errors import UsageError
-from talos._base.files import locked, write_atomically
+from talos._base.files import write_atomically
+from talos._base.locks import locked
 from talos._home.folder import Home
 from talos._home.saved import newer_format, parse_json, read_saved
 

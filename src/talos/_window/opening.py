@@ -18,12 +18,14 @@ from typing import Any
 from aiohttp import web
 
 from talos._base.android import ON_ANDROID
-from talos._base.files import try_lock, write_atomically
+from talos._base.children import APART
+from talos._base.files import open_descriptor, write_atomically
+from talos._base.locks import try_lock
 from talos._base.paths import project_root
 from talos._base.threads import in_thread
 from talos._home.folder import Home
 from talos._machine import tabs
-from talos._machine.browsers import find_browser
+from talos._machine.browsers import find_browser, flags_for_root
 
 WIDTH, HEIGHT = 1200, 820
 _PATIENCE_SECONDS = 60
@@ -83,7 +85,7 @@ class Opener:
         with _scratch(os.path.expanduser(f"~/snap/{snap}/common") if snap else self._home.make("run")) as folder:
             page = self._redirect(folder)
             flags = [f"--app={page.as_uri()}", f"--user-data-dir={folder}/profile", f"--window-size={WIDTH},{HEIGHT}"]
-            flags += ["--no-sandbox"] * (os.geteuid() == 0)  # As root it does not start otherwise.
+            flags += flags_for_root()
             async with _running(program, *_FLAGS, *flags) as child:
                 if shown := await self._comes(closed := asyncio.ensure_future(child.wait())):
                     page.unlink()
@@ -142,7 +144,7 @@ async def _running(*words: str) -> AsyncIterator[asyncio.subprocess.Process]:
     environment = {name: value for name, value in os.environ.items() if name != "TMPDIR" or len(value) <= 55}
     child = await asyncio.create_subprocess_exec(
         *words, cwd="/", env=environment, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL,
-        start_new_session=True,
+        **APART,
     )  # fmt: skip
     try:
         yield child
@@ -158,12 +160,12 @@ def _scratch(parent: str) -> Iterator[str]:
     """A private folder. It is locked while in use, so that one left by a killed Talos can be told and removed."""
     os.makedirs(parent, exist_ok=True)
     for old in Path(parent).glob(f"{_PREFIX}*/in-use"):
-        with contextlib.suppress(OSError), old.open() as lock:
+        with contextlib.suppress(OSError), open(old, opener=open_descriptor) as lock:
             if try_lock(lock.fileno()):
                 shutil.rmtree(old.parent)
     with (
         tempfile.TemporaryDirectory(prefix=_PREFIX, dir=parent, ignore_cleanup_errors=True) as folder,
-        open(f"{folder}/new", "w") as lock,
+        open(f"{folder}/new", "w", opener=open_descriptor) as lock,
     ):
         try_lock(lock.fileno())
         os.rename(lock.name, f"{folder}/in-use")

@@ -25,12 +25,12 @@ def ask_for_tab(home: Home, folder: str) -> str:
 
 @contextlib.asynccontextmanager
 async def shared(home: Home, folder: str, address: str, asked: Callable[[], object]) -> AsyncIterator[None]:
-    def answer(_: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    async def answer(_: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         writer.write(f"{address}\n".encode())
         writer.close()
         asked()
 
-    server = await asyncio.start_unix_server(answer, sock=sockets.listen(home, _name(folder)))
+    server = await sockets.listen(home, _name(folder), answer)
     try:
         yield
     finally:

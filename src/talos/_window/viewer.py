@@ -95,7 +95,7 @@ class Viewer:
         return past
 
     async def _relay(self, connection: socket.socket, first: Sent | None) -> None:
-        reader, writer = await asyncio.open_unix_connection(sock=connection, limit=MAX_LINE_BYTES)
+        reader, writer = await asyncio.open_connection(sock=connection, limit=MAX_LINE_BYTES)
         self._unanswered, failure, sending = {first.number} if first else set(), Told(GONE, failure=1), None
         joined = ""
         try:

@@ -13,7 +13,7 @@ from typing import Any
 from aiohttp import web
 
 from talos._base.errors import TalosError, describe
-from talos._base.files import try_lock
+from talos._base.locks import try_lock
 from talos_cloud._core.config import Config
 from talos_cloud._core.database import Database
 from talos_cloud._core.log import log, log_failure, take_over_logging

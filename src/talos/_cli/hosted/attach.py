@@ -30,7 +30,7 @@ def reach_task(home: Home, name: str) -> tuple[socket.socket | None, str]:
 
 
 async def _relay(server: Server, task: str, connection: socket.socket) -> None:
-    reader, writer = await asyncio.open_unix_connection(sock=connection)
+    reader, writer = await asyncio.open_connection(sock=connection)
     url, headers = server.gateway.url(path_of(task, "session")), {"authorization": f"Bearer {server.key}"}
     try:
         async with (

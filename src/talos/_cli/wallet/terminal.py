@@ -1,12 +1,11 @@
 """What only a person at a terminal may see or type."""
 
 import os
-import select
 import sys
-import termios
 from collections.abc import Callable
 from typing import TypeVar
 
+from talos._base import typed
 from talos._base.errors import UsageError
 from talos._cli.printing import say
 from talos._cli.questions import ask, ask_secret
@@ -30,7 +29,7 @@ def require(what: str) -> None:
 
 def agrees(question: str) -> bool:
     """What was typed or pasted before the question is no answer to it."""
-    termios.tcflush(0, termios.TCIFLUSH)
+    typed.discard_typed()
     return ask(f"{question} [y/N]").lower() in ("y", "yes")
 
 
@@ -61,24 +60,20 @@ def new_passphrase() -> str:
 
 def hidden_lines(question: str) -> bytes:
     """Up to an empty line. It cannot stop at twelve valid words, since a longer phrase may begin with such."""
-    before, quiet = termios.tcgetattr(0), termios.tcgetattr(0)
-    # Line mode would hold back the last line of a paste, and an empty line before that would look like the end.
-    quiet[3] &= ~(termios.ECHO | termios.ECHONL | termios.ICANON)
-    quiet[6][termios.VMIN], quiet[6][termios.VTIME] = 1, 0
     data = b""
     try:
-        termios.tcsetattr(0, termios.TCSAFLUSH, quiet)
-        print(f"{question}: ", end="", file=sys.stderr, flush=True)
-        while (key := os.read(0, 1)) not in (b"", b"\x04"):
-            if key in (b"\x7f", b"\b"):
-                data = data[:-1]
-            elif key == b"\x15":  # Ctrl+U
-                data = data[: data.rfind(b"\n") + 1]
-            else:
-                data += key
-            if data.endswith(b"\n\n") and not select.select([0], [], [], _PASTE_SECONDS)[0]:
-                break
+        # Line mode would hold back the last line of a paste, and an empty line before that would look like the end.
+        with typed.unechoed(by_key=True):
+            print(f"{question}: ", end="", file=sys.stderr, flush=True)
+            while (key := os.read(0, 1)) not in (b"", b"\x04"):
+                if key in (b"\x7f", b"\b"):
+                    data = data[:-1]
+                elif key == b"\x15":  # Ctrl+U
+                    data = data[: data.rfind(b"\n") + 1]
+                else:
+                    data += key.replace(b"\r", b"\n")  # Windows passes Enter on as it is.
+                if data.endswith(b"\n\n") and not typed.has_input(_PASTE_SECONDS):
+                    break
     finally:
-        termios.tcsetattr(0, termios.TCSAFLUSH, before)
         say("")
     return data

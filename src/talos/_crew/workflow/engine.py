@@ -11,10 +11,16 @@ from typing import Literal
 from msgspec import Struct
 
 from talos._base import jsonl
+from talos._base.children import APART, NEEDED_VARIABLES
 from talos._base.words import size
 from talos._protocol.messages import Json
 
 _TURN_BYTES = 200_000_000
+_INHERITED = ("HOME", "PYTHON", "LD_")
+if sys.platform == "win32":
+    _OUT_OF_TIME = None
+else:
+    _OUT_OF_TIME = -signal.SIGPROF
 
 
 class Limits(Struct, frozen=True):
@@ -82,9 +88,9 @@ class Engine:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
-            env={name: value for name, value in os.environ.items() if name.startswith(("HOME", "PYTHON", "LD_"))},
+            env=NEEDED_VARIABLES | {name: value for name, value in os.environ.items() if name.startswith(_INHERITED)},
             cwd="/",
-            start_new_session=True,
+            **APART,
             limit=_TURN_BYTES,
         )
         return await self._exchange({"script": jsonl.whole_characters(script), "args": args, "limits": self._limits})
@@ -107,7 +113,7 @@ class Engine:
                 turn = self._reader.read(line)
             except ValueError:
                 turn = Turn(ending=Ending("error", "a schema is nested too deeply"))
-        elif (status := await process.wait()) == -signal.SIGPROF:
+        elif (status := await process.wait()) == _OUT_OF_TIME:
             turn = Turn(ending=Ending("limit", "seconds"))
         else:
             how = f"signal {-status}" if status < 0 else f"status {status}"

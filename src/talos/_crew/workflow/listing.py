@@ -11,7 +11,7 @@ from talos._crew.workflow.ledger import Ledger, id_of, ledgers
 from talos._home.folder import Home
 from talos._protocol import events as e
 from talos._store import listing, sessions
-from talos._store.journal import Contents
+from talos._store.journal import Contents, refuse_if_newer
 
 # JSON escapes line ends, so no text inside an event can pass for one of these.
 _STARTED = b'\n{"type":"workflow_started"'
@@ -45,7 +45,7 @@ def rows(home: Home) -> list[Row]:
 def named(home: Home, text: str) -> tuple[str, e.WorkflowStarted]:
     """Its session, and its newest go."""
     name, _, number = text.partition(".")
-    session = sessions.named(home, name)
+    refuse_if_newer(sessions.path_of(home, session := sessions.named(home, name)))
     known = {str(number): ledger for number, ledger in ledgers(_events(home, session)).items()}
     if (ledger := known.get(number or "1")) is None:
         raise UsageError(f"There is no workflow {shorten(text)}. `talos workflow list` shows them.")

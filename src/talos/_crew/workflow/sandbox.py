@@ -8,7 +8,6 @@ import json
 import os
 import queue
 import re
-import resource
 import signal
 import sys
 import threading
@@ -39,8 +38,8 @@ class Sandbox:
             prelude = "\n" * self._prelude_from + file.read()
         self._step = self._context.eval(f"{prelude}({json.dumps(limits)}, {json.dumps(args)})")
         self._deadline = time.process_time() + limits["seconds"]
-        # For native code that never looks at the engine's time limit. The signal ends the process.
-        signal.setitimer(signal.ITIMER_PROF, limits["seconds"] + _BACKSTOP_SECONDS)
+        if sys.platform != "win32":  # For native code that never looks at the engine's limit. It ends the process.
+            signal.setitimer(signal.ITIMER_PROF, limits["seconds"] + _BACKSTOP_SECONDS)
 
     def start(self) -> dict[str, Any]:
         return self._turn(lambda: self._step("run", self._context.eval(f"(async function () {{{self._script}\n}})")))
@@ -108,6 +107,10 @@ def _peak_bytes() -> int:
     with contextlib.suppress(OSError), open("/proc/self/status", encoding="latin-1") as file:
         if found := re.search(r"VmHWM:\s*(\d+)", file.read()):
             return int(found[1]) * 1024
+    if sys.platform == "win32":
+        return 0
+    import resource
+
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 

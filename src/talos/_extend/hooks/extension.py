@@ -10,6 +10,7 @@ from talos._extend.extension import Extension, Host
 from talos._extend.hooks import claude
 from talos._extend.hooks.answers import together, understood
 from talos._home.settings import HOOK_EVENTS, Hook
+from talos._machine import shells
 from talos._protocol.events import Noted, Notice
 from talos._protocol.hooks import Said
 from talos._protocol.messages import Json
@@ -88,9 +89,8 @@ class Hooks(Extension):
         variables = variables | dict.fromkeys(("CLAUDE_PROJECT_DIR", "TALOS_PROJECT_DIR"), host.places.root)
         data = host.journal.mask.data(jsonl.line(given))
         try:
-            finished = await host.programs().run(
-                ("/bin/sh", "-c", hook.command), given["cwd"], data, hook.timeout, variables
-            )
+            words, needed = shells.running(shells.sh(host.programs().environment), hook.command)
+            finished = await host.programs().run(words, given["cwd"], data, hook.timeout, variables | needed)
         except OSError as error:
             return self._unanswered(hook, event, f"could not start ({describe(error)})")
         if finished.status is None:

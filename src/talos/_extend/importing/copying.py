@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from talos._base.errors import TalosError, describe
-from talos._base.files import locked
+from talos._base.locks import locked
 from talos._base.paths import inside
 from talos._extend.importing.agents import Agents
 from talos._extend.importing.item import AGENTS, KINDS, Item

@@ -5,7 +5,8 @@ import re
 from typing import NamedTuple
 
 from talos._base.errors import UsageError
-from talos._base.files import locked, write_atomically
+from talos._base.files import write_atomically
+from talos._base.locks import locked
 from talos._base.words import count, shorten
 from talos._extend import front_matter
 from talos._extend.importing.item import Item, Origin, Standing

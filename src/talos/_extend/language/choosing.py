@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Literal, NamedTuple
 
 from talos._base.errors import TalosError
-from talos._base.paths import inside, relative
+from talos._base.paths import inside, relative, which
 from talos._base.words import suggestion
 from talos._extend.language.known import FORMATTERS, SERVERS, Known, suffix_of
 from talos._gate.places import Places
@@ -97,8 +97,9 @@ class Chooser:
 
     def _on_path(self, name: str) -> str | None:
         if name not in self._found:
-            paths = (os.path.join(folder, name) for folder in self._places.environment.get("PATH", "").split(":"))
-            self._found[name] = next((one for one in paths if _runnable(one) and outside(one, self._places.root)), None)
+            folders = filter(os.path.isabs, self._places.environment.get("PATH", "").split(os.pathsep))
+            paths = (which(name, folder) for folder in folders)
+            self._found[name] = next((one for one in paths if one and outside(one, self._places.root)), None)
         return self._found[name]
 
 

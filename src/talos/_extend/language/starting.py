@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
+from talos._base.children import pipe_with_child
 from talos._base.errors import describe
 from talos._base.words import plain, shorten
 from talos._extend.language.choosing import Program, outside
@@ -43,8 +44,8 @@ class Starter:
         if program.sandbox is False or (self._bypass() and not confined):
             return variables
         if not confined:  # A script's `env node` must not find one that the model wrote.
-            folders = variables.get("PATH", os.defpath).split(":")
-            variables["PATH"] = ":".join(one for one in folders if outside(one, self.places.root)) or os.defpath
+            folders = variables.get("PATH", os.defpath).split(os.pathsep)
+            variables["PATH"] = os.pathsep.join(one for one in folders if outside(one, self.places.root)) or os.defpath
         return {name: value for name, value in variables.items() if not is_secret_variable(name, value)}
 
 
@@ -61,8 +62,7 @@ class Child:
         self._stderr, self._stderr_bytes, self._killed = b"", 0, False
         self._writer: asyncio.WriteTransport | None = None
         self._reader: asyncio.ReadTransport | None = None
-        (stdin, to), (back, stdout) = os.pipe(), os.pipe()
-        self._to, self._back = open(to, "wb", 0), open(back, "rb", 0)  # noqa: SIM115 - `kill` closes them.
+        (stdin, self._to), (stdout, self._back) = pipe_with_child(child_reads=True), pipe_with_child(child_reads=False)
         try:
             self._process = self._processes.launch(
                 program.words, cwd or starter.places.root, self._note, self.sandbox,

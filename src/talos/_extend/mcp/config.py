@@ -5,7 +5,8 @@ from collections.abc import Callable
 from typing import Any
 
 from talos._base.errors import UsageError
-from talos._base.files import locked, write_atomically
+from talos._base.files import write_atomically
+from talos._base.locks import locked
 from talos._base.words import shorten
 from talos._extend.mcp import splicing
 from talos._home.folder import Home

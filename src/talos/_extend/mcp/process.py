@@ -4,9 +4,9 @@ import asyncio
 import contextlib
 import os
 import re
-import signal
 from collections.abc import AsyncIterator, Callable
 
+from talos._base.children import LEADER, startable
 from talos._base.errors import TalosError
 from talos._base.words import plain, shorten, size
 from talos._extend.mcp.entry import Entry
@@ -39,7 +39,11 @@ class Process(asyncio.SubprocessProtocol):
                 arguments = [_RELATIVE.sub(lambda found: f"{found[0]}{cwd}/", word) for word in arguments]
                 cwd = self._around.home.make(_OWN_FOLDER)
             self._transport, _ = await asyncio.get_running_loop().subprocess_exec(
-                lambda: self, entry.command, *arguments, cwd=cwd, env=self._environment, start_new_session=True
+                lambda: self,
+                *startable([entry.command, *arguments], self._environment),
+                cwd=cwd,
+                env=self._environment,
+                **LEADER,
             )
         except (OSError, ValueError, TalosError) as error:
             cause = f"{shorten(entry.command)}: {getattr(error, 'strerror', error)}"
@@ -98,7 +102,7 @@ class Process(asyncio.SubprocessProtocol):
         group, mark = self._transport.get_pid(), self._environment[reaper.MARK]
         steps: tuple[Callable[[], object], ...] = (
             self._input.close,
-            lambda: reaper.send(signal.SIGTERM, [group], mark),
+            lambda: reaper.ask_to_end([group], mark),
         )
         try:
             for step in steps:

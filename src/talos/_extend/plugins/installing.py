@@ -12,7 +12,8 @@ import msgspec
 from msgspec.structs import replace
 
 from talos._base.errors import TalosError, UsageError
-from talos._base.files import locked, write_atomically
+from talos._base.files import write_atomically
+from talos._base.locks import locked
 from talos._base.words import shorten, size, some, suggestion
 from talos._extend.plugins.manifest import Manifest, read_manifest
 from talos._extend.plugins.marketplace import picked

@@ -27,7 +27,8 @@ def call(file: str, function: str, arguments: dict[str, Any]) -> str:
 
 
 def main() -> None:
-    os.set_inheritable(3, False)
+    channel = os.dup(1)  # So that nothing that the tool or its children print can mix with the result.
+    os.dup2(2, 1)
     request = json.load(sys.stdin)
     try:
         answer = "+" + call(**request)
@@ -37,7 +38,7 @@ def main() -> None:
         lines = [one.lineno for one in traceback.extract_tb(error.__traceback__) if one.filename == request["file"]]
         place = f" ({os.path.basename(request['file'])}, line {lines[-1]})" if lines else ""
         answer = f"-{type(error).__name__}: {error}{place}"
-    with open(3, "wb") as result:
+    with open(channel, "wb") as result:
         result.write(answer.encode(errors="replace"))
     for stream in (sys.stdout, sys.stderr):
         with contextlib.suppress(OSError, ValueError):

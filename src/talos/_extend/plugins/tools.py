@@ -3,12 +3,12 @@
 import functools
 import hashlib
 import os
-import shutil
 import sys
 from collections.abc import Sequence
 
 from talos._base import android, jsonl
 from talos._base.errors import TalosError, describe
+from talos._base.paths import which
 from talos._base.threads import in_thread
 from talos._base.words import plain, shorten, size
 from talos._extend.extension import Extension
@@ -20,8 +20,8 @@ from talos._protocol.tool import Offer, Proposal, Result, ToolError
 MAX_RESULT_BYTES = 1_000_000
 _PRINTED_CHARACTERS = 2000
 _HERE = os.path.dirname(__file__)
-# The result comes on descriptor 3, so nothing that the tool or its children print can mix with it.
-_APART = ("/bin/sh", "-c", 'exec "$@" 3>&1 1>&2', "sh")
+# Node's result comes on descriptor 3, so nothing that the tool or its children print can mix with it.
+_OWN_CHANNEL = ("/bin/sh", "-c", 'exec "$@" 3>&1 1>&2', "sh")
 
 
 def tool_name(plugin: str, tool: str) -> str:
@@ -75,10 +75,12 @@ class PluginTools(Extension):
     def _program(self, name: str, file: str) -> tuple[str, ...]:
         if file.endswith(".py"):
             return (sys.executable, "-I", "-B", "-X", "utf8", os.path.join(_HERE, "runner.py"))
+        if sys.platform == "win32":
+            raise ToolError(f"{name} is written in JavaScript, and on Windows only Python tools run. Tell the user.")
         # A relative entry would find a `node` in the project.
         folders = filter(os.path.isabs, self.host.places.environment.get("PATH", "").split(os.pathsep))
-        if node := shutil.which("node", path=os.pathsep.join(folders)):
-            return (node, os.path.join(_HERE, "runner.mjs"))
+        if node := which("node", os.pathsep.join(folders) or os.defpath):
+            return (*_OWN_CHANNEL, node, os.path.join(_HERE, "runner.mjs"))
         raise ToolError(
             f"{name} is written in JavaScript, and there is no `node` on PATH. The user must install Node.js."
         )
@@ -98,9 +100,7 @@ class PluginTools(Extension):
 
     async def _call(self, plugin: Plugin, program: Sequence[str], request: bytes, seconds: float) -> tuple[str, bool]:
         try:
-            done = await self.host.programs().run(
-                (*_APART, *program), self.host.cwd, request, seconds, plugin.variables
-            )
+            done = await self.host.programs().run(program, self.host.cwd, request, seconds, plugin.variables)
         except OSError as error:
             return f"The tool could not start: {describe(error)}.", True
         verdict, mask = done.out[:1], self.host.journal.mask

@@ -10,7 +10,8 @@ from msgspec import Struct
 
 from talos._base import jsonl
 from talos._base.errors import TalosError, UsageError, describe
-from talos._base.files import locked, write_atomically
+from talos._base.files import write_atomically
+from talos._base.locks import locked
 from talos._base.paths import WORKTREES, main_checkout, project_root
 from talos._home.folder import Home
 from talos._home.saved import parse_json, read_saved, refuse_newer

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from talos._base import jsonl
 from talos._base.errors import TalosError
-from talos._base.files import try_lock, write_all
+from talos._base.files import open_descriptor, write_all
+from talos._base.locks import try_lock
 from talos._extend.skills import MARKER, markers
 from talos._home.folder import Home
 
@@ -50,7 +51,7 @@ class Watch:
 
     def _store(self) -> None:
         draft = os.path.join(self._home.make(), f".{os.path.basename(self.path)}")
-        descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
+        descriptor = open_descriptor(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC)
         try:
             try_lock(descriptor)
             write_all(descriptor, jsonl.line({"format": FORMAT, "before": self.before}))

@@ -4,11 +4,13 @@ import contextlib
 import io
 import os
 import re
-import shutil
 import signal
 import subprocess
+import sys
 
+from talos._base.children import APART
 from talos._base.errors import TalosError
+from talos._base.paths import which
 from talos._base.words import harmless, shorten
 from talos._extend.sources.address import Address
 from talos._extend.sources.tree import Tree
@@ -97,7 +99,7 @@ def _commit(address: Address, scratch: str) -> str:
 
 
 def _git(address: Address, scratch: str, *words: str, given: bytes = b"") -> bytes:
-    if not (program := shutil.which("git")):
+    if not (program := which("git")):
         raise TalosError(f"Fetching {address.origin} needs git. Install it, and put it on PATH.")
     settings = [word for setting in _SETTINGS for word in ("-c", setting)]
     environment = {name: value for name, value in os.environ.items() if _KEPT.match(name)} | _ENVIRONMENT
@@ -105,7 +107,7 @@ def _git(address: Address, scratch: str, *words: str, given: bytes = b"") -> byt
     # With a session of its own, neither git nor ssh finds a terminal to ask at.
     with subprocess.Popen(
         [program, f"--git-dir={os.path.join(scratch, 'objects.git')}", *settings, *words],
-        stdin=pipe, stdout=pipe, stderr=pipe, cwd=scratch, env=environment, start_new_session=True,
+        stdin=pipe, stdout=pipe, stderr=pipe, cwd=scratch, env=environment, **APART,
     ) as process:  # fmt: skip
         try:
             output, errors = process.communicate(given, _MOST_SECONDS)
@@ -114,7 +116,10 @@ def _git(address: Address, scratch: str, *words: str, given: bytes = b"") -> byt
         finally:
             if process.returncode is None:
                 with contextlib.suppress(OSError):
-                    os.killpg(process.pid, signal.SIGKILL)
+                    if sys.platform == "win32":
+                        process.kill()
+                    else:
+                        os.killpg(process.pid, signal.SIGKILL)
     if process.returncode:
         lines = [line for line in errors.decode(errors="replace").splitlines() if not line.startswith(("warn", "hint"))]
         cause = re.sub(r"^(fatal|error): |(?<=://)[^/\s]*@", "", lines[0]) if lines else f"status {process.returncode}"

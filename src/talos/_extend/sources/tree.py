@@ -3,9 +3,11 @@
 import os
 import re
 import stat
+import sys
 from typing import IO
 
 from talos._base.errors import TalosError
+from talos._base.files import open_descriptor, open_without_waiting
 from talos._base.paths import inside
 from talos._base.words import harmless, shorten, size
 
@@ -31,6 +33,8 @@ class Tree:
         parts = [part for part in re.split(r"[/\\]", name) if part not in ("", ".")]  # Windows zips with backslashes.
         if re.match(r"[/\\]|[A-Za-z]:[/\\]", name) or ".." in parts or "\0" in name or len(parts) > _MOST_DEPTH:
             raise self.refusal(name, "leads outside its folder or too deep")
+        if sys.platform == "win32" and any(":" in part or part.endswith((".", " ")) for part in parts):
+            raise self.refusal(name, "would name another file on Windows")
         unwanted = not parts or any(part.lower() in (".git", "__macosx") for part in parts)
         return None if unwanted else os.path.join(self.root, *parts)
 
@@ -43,7 +47,7 @@ class Tree:
             return
         try:
             os.makedirs(os.path.dirname(path), exist_ok=True)
-            descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o755 if executable else 0o644)
+            descriptor = open_descriptor(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o755 if executable else 0o644)
         except (FileExistsError, NotADirectoryError):
             raise self.refusal(name, "is there twice") from None
         with open(descriptor, "wb") as file:
@@ -110,7 +114,7 @@ def copy_tree(source: str, target: str) -> list[str]:
                 tree.folder(name)
                 waiting.append(entry.path)
             elif stat.S_ISREG(mode):
-                with open(os.open(entry.path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+                with open(open_without_waiting(entry.path, follow=False), "rb") as file:
                     tree.file(name, file, bool(mode & stat.S_IXUSR))
             else:
                 tree.leave_out(name)

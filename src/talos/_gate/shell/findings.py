@@ -3,14 +3,14 @@
 import functools
 import os
 import re
-import shutil
+import sys
 from dataclasses import dataclass, field
 
 from talos._base.errors import Disconnected
-from talos._base.paths import inside
+from talos._base.paths import inside, which
 from talos._gate.places import Places
 from talos._gate.shell import always, floor, git, limits, reading
-from talos._gate.shell.elsewhere import ON_PHONE
+from talos._gate.shell.elsewhere import ON_PHONE, is_foreign
 from talos._gate.shell.look import Look
 from talos._gate.shell.named import real
 from talos._gate.shell.programs import DOWNLOADERS, SHELLS
@@ -115,7 +115,7 @@ def _examine(step: Step, places: Places, found: Findings) -> None:
             if path is None or not word.exact:
                 found.beyond_rules.append("it redirects to a file that is only known at run time")
             if path:
-                linked = os.path.isfile(path) and os.stat(path).st_nlink > 1
+                linked = not is_foreign(path, step.folder) and os.path.isfile(path) and os.stat(path).st_nlink > 1
                 found.files.append(Write(path, linked) if word in step.writes else Read(path))
     if step.mentioned:
         return
@@ -123,6 +123,8 @@ def _examine(step: Step, places: Places, found: Findings) -> None:
         found.doubts.append("the program that it runs is only known at run time")
     elif step.program in SHELLS and step.piped and _takes_script_from_stdin(step):
         found.doubts.append("it pipes text into a shell")
+    elif sys.platform == "win32" and step.program in ("cmd", "powershell", "pwsh", "wsl", "start"):
+        found.doubts.append(f"the gate reads only bash, and this runs {step.program}")
     for name in step.assigned:
         is_the_lines_own = not step.words and name == name.lower() and name not in places.environment
         if not is_the_lines_own and not _HARMLESS_VARIABLE.fullmatch(name):
@@ -155,7 +157,7 @@ def _looks(step: Step, places: Places, found: Findings) -> list[Look] | None:
             os.path.join(step.folder or "/", one)
             for one in places.environment.get("PATH", os.defpath).split(os.pathsep)
         )
-        if (program := shutil.which(name.text, path=path)) and inside(program, places.root):
+        if (program := which(name.text, path)) and inside(program, places.root):
             return None
     return looks
 
@@ -190,6 +192,8 @@ def _note(look: Look, folder: str | None, places: Places, found: Findings) -> No
         return
     if look.content or not places.secret(path):
         found.files.append(Read(path))
+    if is_foreign(path, folder):
+        return
     if places.on_phone and re.search(r"[*?\[].*/", look.path):
         found.beyond_rules.append("its pattern may lead through a link on the phone")
     elif look.deep and look.content and places.on_phone:

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import posixpath
 import re
 from collections.abc import Sequence
 
@@ -110,7 +111,7 @@ def _overwrites_disk(step: Step) -> bool:
         targets += [word.text for word in parsed.operands[-1:]]
     elif program in ("tee", "mv", "truncate") or (_FORMATS.fullmatch(program) and not parsed.has("-l", "--list")):
         targets += [word.text for word in parsed.operands]
-    return any(_DISK.fullmatch(os.path.normpath(os.path.join(step.folder or "/", text))) for text in targets)
+    return any(_DISK.fullmatch(posixpath.normpath(posixpath.join(step.folder or "/", text))) for text in targets)
 
 
 def _doomed(step: Step, places: Places) -> list[str]:

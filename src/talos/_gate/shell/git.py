@@ -5,6 +5,7 @@ import re
 from typing import NamedTuple
 
 from talos._base import patterns
+from talos._gate.shell.elsewhere import is_foreign, joined
 from talos._gate.shell.look import Look
 from talos._gate.shell.options import parse
 from talos._gate.shell.steps import Step
@@ -56,7 +57,9 @@ def call_of(step: Step) -> Call:
     while words and words[0].text.startswith("-") and words[0].text != "--version":
         option, value = words[0].text, words[1] if len(words) > 1 else Word("")
         if option == "-C":
-            folder = (folder and value.exact and os.path.join(folder, value.text)) or None
+            folder = (
+                joined(folder, value.text) if folder and value.exact and not is_foreign(value.text, folder) else None
+            )
         elif option not in ("--no-pager", "-P", "--no-optional-locks", "--literal-pathspecs"):
             reconfigured |= not (option == "-c" and value.exact and _SAFE_SETTING.match(value.text))
         words = words[2 if option in ("-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env") else 1 :]

@@ -25,7 +25,7 @@ def real(path: str, folder: str | None) -> str | None:
         return None
     # Seen from here, this would be Talos's own folder and not the command's.
     path = re.sub(r"^/+proc/+(self|thread-self)/+cwd", lambda _: folder or UNKNOWN, path)
-    return realpath(os.path.join(folder or "/", path))
+    return realpath(path, folder)
 
 
 def paths_named(step: Step, places: Places) -> Iterator[str]:

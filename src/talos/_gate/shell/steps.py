@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from talos._gate.shell.elsewhere import realpath
+from talos._gate.shell.elsewhere import is_foreign, joined, program_of, realpath
 from talos._gate.shell.words import Word
 
 
@@ -22,7 +22,7 @@ class Step:
 
     @property
     def program(self) -> str:
-        return self.words[0].text.rpartition("/")[2] if self.words else ""
+        return program_of(self.words[0].text) if self.words else ""
 
     @property
     def texts(self) -> list[str]:
@@ -51,5 +51,10 @@ def new_folders(step: Step, variables: Mapping[str, Word]) -> set[str | None]:
         return {None}
     searched = "CDPATH" in variables and not target.text.startswith(("/", "./", "../"))
     # `..` after a link goes back the way it came, unless that fails.
-    path = os.path.join(step.folder or "/", target.text)
-    return {os.path.normpath(path), realpath(path), *([None] if searched or not target.exact else [])}
+    if is_foreign(path := joined(step.folder, target.text), step.folder):
+        return {None}
+    return {
+        os.path.normpath(path),
+        realpath(target.text, step.folder),
+        *([None] if searched or not target.exact else []),
+    }

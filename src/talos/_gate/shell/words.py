@@ -5,6 +5,7 @@ import functools
 import itertools
 import os
 import re
+import sys
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -181,6 +182,8 @@ def _matches(text: str, exact: bool, folder: str | None) -> list[Word]:
         return [Word(literal, exact)]
     if (folder is None and not literal.startswith("/")) or ON_PHONE.get():
         return [Word(literal, False, literal)]
+    if sys.platform == "win32" and (not _stays_below(literal) or re.search(r"[:\\]", literal)):
+        return [Word(literal, False, literal)]  # Bash and Python would not look in the same folder.
     import glob
 
     pattern = re.sub(r"\\(.)", lambda found: glob.escape(found[1]), text, flags=re.S).replace("[^", "[!")

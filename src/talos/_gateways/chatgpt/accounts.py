@@ -10,7 +10,8 @@ from typing import Any
 import msgspec
 
 from talos._base.errors import TalosError, UsageError, describe
-from talos._base.files import try_lock, write_atomically
+from talos._base.files import open_descriptor, sync_folder, write_atomically
+from talos._base.locks import try_lock
 from talos._base.words import shorten
 from talos._home.folder import Home
 from talos._home.saved import read_saved
@@ -111,7 +112,7 @@ def _lock(home: Home, file: str) -> Iterator[None]:
     """Unlike `locked` it gives up, so that a Talos suspended during a refresh does not hang the others."""
     name = os.path.join(home.make(_FOLDER), f".{os.path.basename(file)}.lock")
     try:
-        descriptor = os.open(name, os.O_RDWR | os.O_CREAT, 0o600)
+        descriptor = open_descriptor(name, os.O_RDWR | os.O_CREAT)
     except OSError as error:
         raise _unwritable(error) from None
     try:
@@ -127,13 +128,7 @@ def _write(file: str, text: str) -> None:
         write_atomically(file, f"{text}\n".encode(), 0o600)
     except OSError as error:
         raise _unwritable(error) from None
-    # A power cut could otherwise undo the rename and bring a spent token back. Not every file system can do this.
-    with contextlib.suppress(OSError):
-        folder = os.open(os.path.dirname(file), os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
+    sync_folder(os.path.dirname(file))  # A power cut could otherwise undo the rename and bring a spent token back.
 
 
 def _unwritable(error: OSError) -> TalosError:

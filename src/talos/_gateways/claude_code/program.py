@@ -3,9 +3,10 @@
 import json
 import os
 import shutil
+import sys
 from typing import NamedTuple
 
-from talos._base.errors import UsageError
+from talos._base.errors import UsageError, not_on_windows
 from talos._gateways.gateways import Gateway, Gateways
 from talos._protocol.messages import Effort
 
@@ -51,6 +52,8 @@ class Launch(NamedTuple):
 
 
 def find(gateway: Gateway) -> str:
+    if sys.platform == "win32":
+        raise not_on_windows("A Claude plan")
     name = os.path.expanduser(gateway.config.program or "claude")
     # A relative path would let a project bring a program of its own.
     folders = os.pathsep.join(filter(os.path.isabs, os.get_exec_path()))

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from typing import BinaryIO, NamedTuple, Protocol
 
 from talos._base.errors import TalosError, describe
-from talos._base.files import try_lock
+from talos._base.locks import try_lock
 from talos._base.words import size
 from talos._gateways.local.web import Dropped, Source, opened, refusal
 from talos._home.folder import Home

@@ -4,10 +4,10 @@ import contextlib
 import functools
 import glob
 import os
-import shutil
 import sys
 from typing import NamedTuple
 
+from talos._base.paths import which
 from talos._gateways.local.gguf import Facts
 
 _SHARE = 0.7  # Of the memory. The rest is for the system and the user's own work.
@@ -41,6 +41,10 @@ def memory_needed(weights: int, bytes_per_token: int, window: int = _USEFUL_WIND
 
 @functools.cache
 def hardware() -> Hardware:
+    if sys.platform == "win32":
+        from talos._base.windows.api import memory_bytes
+
+        return Hardware(memory_bytes(), _nvidia())
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     if sys.platform == "darwin":
         return Hardware(memory, unified=os.uname().machine == "arm64")
@@ -58,7 +62,7 @@ def _numbers(pattern: str) -> list[int]:
 
 
 def _nvidia() -> int:
-    if not (program := shutil.which("nvidia-smi")):
+    if not (program := which("nvidia-smi")):
         return 0
     import subprocess
 

@@ -11,7 +11,8 @@ import tarfile
 
 import msgspec
 
-from talos._base.errors import TalosError
+from talos._base.errors import TalosError, not_on_windows
+from talos._base.files import set_mode
 from talos._base.words import shorten, size
 from talos._gateways.local import program
 from talos._gateways.local.download import Remote, Watcher, download, require_space, turn
@@ -61,6 +62,8 @@ def fetch(home: Home, watcher: Watcher) -> None:
 
 def _build() -> str:
     """This machine, as the names of the archives put it."""
+    if sys.platform == "win32":
+        raise not_on_windows("Fetching llama-server", "Use Ollama, or start llama-server yourself.")
     machine = os.uname().machine
     processor = {"x86_64": "x64", "aarch64": "arm64"}.get(machine, machine)
     if sys.platform == "darwin":
@@ -111,7 +114,7 @@ def _unpack(archive: str, folder: str) -> None:
             elif member.isfile() and (content := tar.extractfile(member)):
                 with open(os.path.join(folder, name), "xb") as file:
                     shutil.copyfileobj(content, file)
-                    os.fchmod(file.fileno(), 0o755 if member.mode & 0o100 else 0o644)
+                    set_mode(file.fileno(), 0o755 if member.mode & 0o100 else 0o644)
             else:
                 raise tarfile.TarError(f"{name} is neither a file nor a link to one beside it")
 

@@ -7,7 +7,8 @@ import threading
 import time
 
 from talos._base.errors import TalosError, describe
-from talos._base.files import locked, write_all
+from talos._base.files import write_all
+from talos._base.locks import locked
 from talos._gateways.voice import models, sound
 from talos._gateways.voice.jobs import REFUSED, Job
 from talos._home.folder import Home

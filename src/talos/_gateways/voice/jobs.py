@@ -8,6 +8,7 @@ import sys
 from subprocess import PIPE
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
+from talos._base.children import APART
 from talos._base.errors import TalosError
 from talos._base.words import shorten
 
@@ -31,7 +32,7 @@ async def run(gateways: "Gateways", job: Job, given: bytes) -> bytes:
     words = ("-P", "-m", "talos._gateways.voice.child", str(os.getpid()), gateways.home.path, json.dumps(job))
     try:
         child = await asyncio.create_subprocess_exec(
-            sys.executable, *words, stdin=PIPE, stdout=PIPE, stderr=PIPE, env=environment, start_new_session=True
+            sys.executable, *words, stdin=PIPE, stdout=PIPE, stderr=PIPE, env=environment, **APART
         )
     except OSError as error:
         raise TalosError(f"Cannot start the process for voice ({error.strerror}). Try again.") from None

@@ -5,10 +5,14 @@ class Lines:
     """One JSON event a line."""
 
     def __init__(self) -> None:
-        self._rest = b""
+        self._line: list[bytes] = []
 
     def feed(self, piece: bytes) -> list[bytes]:
-        *lines, self._rest = (self._rest + piece).split(b"\n")
+        self._line.append(piece)
+        if b"\n" not in piece:
+            return []
+        *lines, rest = b"".join(self._line).split(b"\n")
+        self._line = [rest]
         return [line for line in lines if line.strip()]
 
     def finish(self) -> list[bytes]:

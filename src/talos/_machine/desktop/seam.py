@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple, Protocol
 
 from PIL.Image import Image
 
+from talos._base.children import APART
 from talos._base.errors import TalosError, describe
 from talos._base.words import shorten
 
@@ -87,7 +88,7 @@ def run(words: Sequence[str], environment: Mapping[str, str], given: str = "") -
     try:
         done = subprocess.run(
             words, input=given.encode(), env=environment, capture_output=True, cwd="/",
-            timeout=_PROGRAM_SECONDS, start_new_session=True,
+            timeout=_PROGRAM_SECONDS, **APART,
         )  # fmt: skip
     except subprocess.TimeoutExpired:
         raise DesktopError(f"{words[0]} did not end within {_PROGRAM_SECONDS} seconds.") from None

@@ -7,7 +7,7 @@ import socket
 import subprocess
 from collections.abc import Iterator, Mapping
 
-from talos._base.errors import Disconnected, TalosError, UsageError
+from talos._base.errors import Disconnected, TalosError, UsageError, not_on_windows
 from talos._base.words import harmless, shorten
 
 NOT_CONNECTED = "TALOS is not connected to this phone"
@@ -22,6 +22,8 @@ def not_connected(cause: str = "") -> Disconnected:
 
 class Adb:
     def __init__(self, program: str, environment: Mapping[str, str]) -> None:
+        if os.name == "nt":
+            raise not_on_windows("The bridge to a phone")
         self.environment, self._own_phone = environment, "TERMUX_VERSION" in environment
         if (found := shutil.which(os.path.expanduser(program), path=environment.get("PATH"))) is None:
             package = "pkg install android-tools" if self._own_phone else "Android's platform tools have it"

@@ -6,6 +6,7 @@ import shutil
 import stat
 import threading
 
+from talos._base.files import set_mode
 from talos._base.paths import inside, relative
 from talos._base.words import size
 from talos._machine.files import Entry
@@ -62,7 +63,7 @@ class Mirror:
         else:
             with open(self._here(path), "xb") as file:
                 file.write(data)
-                os.fchmod(file.fileno(), stat.S_IMODE(entry.mode) & 0o777)
+                set_mode(file.fileno(), stat.S_IMODE(entry.mode) & 0o777)
         self._copied[path] = entry
 
     def _here(self, path: str) -> str:

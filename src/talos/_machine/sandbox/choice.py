@@ -30,6 +30,8 @@ _KINDS = {
 
 def choose(setting: str, home: Home) -> Kind | None:
     """The best kind that the setting allows and that works. A named kind never falls back to another."""
+    if sys.platform == "win32":
+        return None
     for kind in _KINDS.get(sys.platform, ()):
         if setting in ("auto", kind.name):
             # Only success is stored. If that goes stale, commands fail to start: no backend runs one unconfined.

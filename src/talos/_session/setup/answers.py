@@ -4,7 +4,8 @@ import os
 import re
 from typing import NamedTuple
 
-from talos._base.files import locked, write_atomically
+from talos._base.files import write_atomically
+from talos._base.locks import locked
 from talos._home import launcher
 from talos._home.folder import Home
 from talos._home.keys import Keys

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import sys
 from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
@@ -131,6 +132,8 @@ class Driver:
     async def started(self) -> Tabs:
         if self.tabs:
             return self.tabs
+        if sys.platform == "win32":
+            raise ToolError("The browser is not available on Windows. Use `fetch`.")
         await self._stop()
         self._profile = self._profile or Profile(self.workspace.gateways.home, self.kept_profile)
         given = self.workspace.confining.places.environment

@@ -2,7 +2,6 @@
 
 import contextlib
 import io
-import resource
 import sys
 
 import msgspec
@@ -32,10 +31,21 @@ class Converted(msgspec.Struct):
     problem: str = ""
 
 
-def main() -> None:
+def _limit_memory() -> None:
+    if sys.platform == "win32":
+        from talos._base.windows import jobs
+
+        return jobs.limit_own_memory(MAX_MEMORY_BYTES)
+    import resource
+
     for limit, most in ((resource.RLIMIT_CORE, 0), (resource.RLIMIT_AS, MAX_MEMORY_BYTES)):
         with contextlib.suppress(ValueError, OSError):  # macOS has no limit on memory.
             resource.setrlimit(limit, (most, most))
+    return None
+
+
+def main() -> None:
+    _limit_memory()
     sys.setrecursionlimit(12_000)  # The parser nests elements 2,048 deep.
     try:
         converted = _convert(msgspec.msgpack.decode(sys.stdin.buffer.read(), type=Job))

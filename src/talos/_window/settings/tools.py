@@ -3,7 +3,7 @@
 from aiohttp import web
 from msgspec import Struct
 
-from talos._base.files import locked
+from talos._base.locks import locked
 from talos._home.saving import save_setting
 from talos._home.settings import Settings
 from talos._window.calls import HOME

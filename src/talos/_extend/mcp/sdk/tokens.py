@@ -7,7 +7,8 @@ import os
 import time
 
 from talos._base.errors import UsageError
-from talos._base.files import locked, write_atomically
+from talos._base.files import write_atomically
+from talos._base.locks import locked
 from talos._base.threads import in_thread
 from talos._extend.mcp.config import SIGN_INS
 from talos._home.folder import Home

@@ -15,6 +15,7 @@ from mcp.shared.message import SessionMessage
 
 from talos import __version__
 from talos._base.threads import in_thread
+from talos._base.words import size
 from talos._extend.mcp.entry import Entry
 from talos._extend.mcp.process import LONGEST_MESSAGE, Process
 
@@ -67,6 +68,21 @@ def _parse(line: bytes) -> types.JSONRPCMessage | None:
     return None
 
 
+class _Limited(httpx2.AsyncByteStream):
+    def __init__(self, stream: Any) -> None:
+        self._stream = stream
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        left = LONGEST_MESSAGE
+        async for piece in self._stream:
+            if (left := left - len(piece)) < 0:
+                raise httpx2.ReadError(f"it sent a message of more than {size(LONGEST_MESSAGE)}")
+            yield piece
+
+    async def aclose(self) -> None:
+        await self._stream.aclose()
+
+
 class Web:
     """Remembers what the SDK's errors leave out."""
 
@@ -102,6 +118,8 @@ class Web:
         )
 
     async def _note(self, response: httpx2.Response) -> None:
+        if not response.headers.get("content-type", "").lower().startswith("text/event-stream"):
+            response.stream = _Limited(response.stream)  # The SDK limits only events.
         if response.request.method == "POST":
             self.refusal = response.status_code * response.is_error
             self.forgotten |= self.refusal in (400, 404) and "mcp-session-id" in response.request.headers
