@@ -34,7 +34,7 @@ jobs:
           python-version: ${{ matrix.python }}
       - run: scripts/test
       - run: .venv/bin/ruff check && .venv/bin/ruff format --check && .venv/bin/lint-imports
-      - run: for system in linux darwin win32; do .venv/bin/mypy --platform $system; done
+      - run: scripts/typecheck
 
   install:
     runs-on: ${{ matrix.system }}

@@ -1,7 +1,10 @@
 """The calls of Windows that Python does not offer."""
 
 import ctypes
+import sys
 from typing import Any
+
+assert sys.platform == "win32"
 
 Handle = ctypes.c_void_p
 kernel = ctypes.WinDLL("kernel32", use_last_error=True)

@@ -5,10 +5,13 @@ import ctypes
 import msvcrt
 import os
 import stat
+import sys
 import time
 from collections.abc import Iterator
 
 from talos._base.windows.api import Handle, checked, kernel
+
+assert sys.platform == "win32"
 
 _LINES, _ECHO = 2, 4
 

@@ -1,9 +1,12 @@
 """Job objects, in the place of process groups. Windows ends all that is in one when Talos ends, in whatever way."""
 
 import ctypes
+import sys
 from collections.abc import Iterable
 
 from talos._base.windows.api import Handle, checked, kernel
+
+assert sys.platform == "win32"
 
 SUSPENDED = 4  # It starts so, or it could have children before it is in its job.
 _QUOTA_TERMINATE_RESUME = 0x0901

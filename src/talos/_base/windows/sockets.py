@@ -9,10 +9,13 @@ import hmac
 import os
 import socket
 import subprocess
+import sys
 from collections.abc import Awaitable, Callable, Sequence
 
 from talos._base.children import APART
 from talos._base.files import write_atomically
+
+assert sys.platform == "win32"
 
 _SECRET_BYTES = 32
 _GREETING_SECONDS = 5
