@@ -65,6 +65,15 @@ def test_gits_settings_are_followed_wherever_they_are_kept(cluster, user):
     assert (uploaded(cluster, ran), "\x1b" in ran.err) == ([odd, "calc.py", "test_calc.py"], False)
 
 
+def test_only_remove_takes_a_secret_away_and_one_needs_a_name(cluster, user):
+    assert user.talos("cloud", "secret", "set", "WORD", stdin=b"open sesame\n").status == 0
+    for words in (("list", "WORD"), ("set", ""), ("remove", "")):
+        ran = user.talos("cloud", "secret", *words, stdin=b"x\n")
+        assert (ran.status, "talos cloud secret set NAME" in ran.err) == (2, True), words
+    assert user.talos("cloud", "secret").out == "WORD\n"
+    assert user.talos("cloud", "secret", "remove", "WORD").out == "Removed WORD.\n"
+
+
 def test_a_patch_is_applied_as_it_is(cluster, user):
     task = user.talos("cloud", "Do it.").out.strip()
     patch = b"diff --git a/a b/a\nnew file mode 100644\n--- /dev/null\n+++ b/a\n@@ -0,0 +1 @@\n+break  \n"

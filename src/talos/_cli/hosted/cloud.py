@@ -181,7 +181,7 @@ def _secret(client: Client, action: str, options: argparse.Namespace) -> int:
         how, name = "remove" if options.remove else "set", f"git:{(options.words or ['github.com'])[0].lower()}"
     else:
         how, name = options.words or ("list", "")
-        if how not in ("list", "set", "remove"):
+        if options.words and not (how in ("set", "remove") and name):
             raise UsageError("Write: talos cloud secret set NAME, or talos cloud secret remove NAME")
     names = asyncio.run(client.secrets(name, _value(name) if how == "set" else None))
     told = {"set": f"Stored {name}. What runs gets it at its next start.", "remove": f"Removed {name}."}
