@@ -120,6 +120,19 @@ def test_a_card_that_is_answered_elsewhere_loses_its_buttons_and_forwarding_can_
     assert (user.has("count"), other in app.text()) == (False, False)
 
 
+@pytest.mark.phone
+@pytest.mark.peer
+def test_a_file_that_cannot_reach_a_run_on_the_phone_is_refused(user, app, phone):
+    Cast(user, lead=[COUNT, "Finished."])
+    paired(user, app, more="forward_cards = false")
+    session, reaches = background.start(user, "--on", "phone")
+    reaches("waiting")
+    app.say(app.OWNER, f"/resume {session}")
+    app.card()
+    app.say(app.OWNER, "Use this.", files=[("notes.txt", b"noted-words")])
+    app.sees("only with a new prompt")
+
+
 def test_a_chat_starts_in_ask_whatever_the_settings_say_and_keeps_its_own_choice(user, app):
     user.model(COUNT, COUNT, "Finished.", top='mode = "bypass"')
     paired(user, app)

@@ -108,6 +108,8 @@ class Talking:
             command: c.Command = c.Answer(question.card, "once", prompt.text)
         else:
             command = c.Steer(prompt.text, foreign=prompt.foreign) if (await link.opened()).busy else prompt
+        if prompt.files and command is not prompt and not cwd:  # They are neither saved nor attached.
+            raise TalosError("This session works on a phone, so a file can go only with a new prompt. Send it later.")
         await link.send(command, _key(said), str(said.place))
         if waiting and isinstance(command, c.Steer):
             self._outbox.say(said.place, "The model gets that once the waiting card is answered. /stop ends the run.")
