@@ -1,11 +1,7 @@
 // Turns a selection or a file into attachments. As part of the prompt, an `@name` in the code would attach that file.
 import path from "node:path";
 import * as vscode from "vscode";
-
-export interface Attachment {
-  name: string;
-  data: string; // Base64.
-}
+import type { File as Attachment } from "../../../web/src/protocol";
 
 const MOST_BYTES = 10_000_000;
 

@@ -47,12 +47,8 @@ export class Server {
     this.child.stdin.destroy();
   }
 
-  async get(path: string): Promise<{ type: string; data: Buffer }> {
-    return this.exchange("GET", path);
-  }
-
   async dataAddress(path: string): Promise<string> {
-    const { type, data } = await this.get(path);
+    const { type, data } = await this.exchange("GET", path);
     return `data:${type.replaceAll(" ", "")};base64,${data.toString("base64")}`;
   }
 

@@ -1,12 +1,11 @@
 // A real field, so that pasting, input methods and a phone's keyboard all work. It keeps nothing.
 import type { RefObject } from "preact";
 import { useLayoutEffect } from "preact/hooks";
-import { Button } from "../ui";
+import { Button, isComposing } from "../ui";
 import { modifiersOf, type Ask } from "./remote";
 
 const NAMED = /^(Backspace|Tab|Enter|Page(Up|Down)|End|Home|Arrow\w+|Delete)$/;
 const EDITING = /^[acxyz]$/i; // With Control. The other shortcuts stay this window's.
-const COMPOSING = 229;
 
 interface Props {
   ask: Ask;
@@ -36,7 +35,7 @@ export function Keys({ ask, field, leave }: Props) {
   }, []);
 
   function keyDown(event: KeyboardEvent) {
-    if (event.isComposing || event.keyCode === COMPOSING) return;
+    if (isComposing(event)) return;
     const { key } = event;
     const modifiers = modifiersOf(event);
     const shortcut = modifiers.includes("Control") && !event.altKey && EDITING.test(key);

@@ -2,13 +2,13 @@ import "./browser.css";
 import { useCallback, useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { BrowserFrame, Command, Told } from "../protocol";
 import { Spelled } from "../text/Spelled";
-import { Button, Icon, IconButton, Problem } from "../ui";
+import { Button, Icon, IconButton, isTouchScreen, Problem } from "../ui";
 import { Keys } from "./Keys";
 import { PageDialog } from "./PageDialog";
 import type { Ask } from "./remote";
 import { Stage, type Mode } from "./Stage";
 
-export interface BrowserPaneProps {
+interface BrowserPaneProps {
   /** Never rejects: a failure, or a lost connection, is a `Told` with `failure` set. */
   send(command: Command): Promise<Told>;
   /** Gives the function that ends the subscription. The last `browserwatch` is sent again after a reconnection. */
@@ -19,16 +19,6 @@ export interface BrowserPaneProps {
 }
 
 const STEPS: Record<string, 1 | -1> = { ArrowDown: 1, ArrowRight: 1, ArrowUp: -1, ArrowLeft: -1 };
-const RELOAD = "M19 12a7 7 0 1 1-2.5-5.4L19 9m0-5v5h-5";
-const ENLARGE = "M14 5h5v5m0-5-5.5 5.5M10 19H5v-5m0 5 5.5-5.5";
-
-function Tool({ path, label, ...rest }: { path: string; label: string; onClick(): void; "aria-pressed"?: boolean }) {
-  return (
-    <Button kind="square quiet" aria-label={label} title={label} {...rest}>
-      <svg class="icon" viewBox="0 0 24 24" aria-hidden="true"><path d={path} /></svg>
-    </Button>
-  );
-}
 
 function stateOf(frame: BrowserFrame, mode: Mode): string {
   if (frame.control === "other") return "Another window has control";
@@ -83,7 +73,7 @@ export function BrowserPane({ send, subscribe, insert, close }: BrowserPaneProps
     // If control is lost in mid-word, the rest of a password must land nowhere.
     if (mode === "pointing" || (mode === "watching" && document.activeElement === document.body)) stage.current?.focus();
     // On a phone that would raise the keyboard over the page.
-    if (mode === "driving" && pane.current?.contains(document.activeElement) && !matchMedia("(pointer: coarse)").matches) field.current?.focus();
+    if (mode === "driving" && pane.current?.contains(document.activeElement) && !isTouchScreen()) field.current?.focus();
   }, [mode]);
 
   useLayoutEffect(() => {
@@ -140,11 +130,11 @@ export function BrowserPane({ send, subscribe, insert, close }: BrowserPaneProps
         {mode === "driving" && (
           <>
             <IconButton icon="back" label="Back" onClick={() => ask({ type: "browsergo", where: "back" })} />
-            <Tool path={RELOAD} label="Reload" onClick={() => ask({ type: "browsergo", where: "reload" })} />
+            <IconButton icon="reload" label="Reload" onClick={() => ask({ type: "browsergo", where: "reload" })} />
           </>
         )}
         {frame?.url ? <Address url={frame.url} /> : <h2 class="grow">Browser</h2>}
-        {frame?.url && <Tool path={ENLARGE} label="Actual size" aria-pressed={zoomed} onClick={() => setZoomed(!zoomed)} />}
+        {frame?.url && <IconButton icon="enlarge" label="Actual size" aria-pressed={zoomed} onClick={() => setZoomed(!zoomed)} />}
         <IconButton icon="close" label="Close the browser pane" onClick={close} />
       </header>
       {frame && (frame.url || mode !== "watching") && (

@@ -4,7 +4,7 @@ import type { Effort, Mode, Switch } from "../protocol";
 import { Spelled } from "../text/Spelled";
 import { capitalized } from "../text/words";
 import { request } from "../transport";
-import { Button, Dialog, Field, Icon, Problem, useAttempt } from "../ui";
+import { Button, Dialog, Field, Icon, isTouchScreen, Problem, useAttempt } from "../ui";
 import type { Conversation } from "./conversation";
 
 const MODES: Record<Mode, [string, string]> = {
@@ -99,7 +99,7 @@ export function ModelChooser({ chat, model }: { chat: Conversation; model: strin
           <div class="stack">
             <form class="row" onSubmit={submit}>
               <input
-                autofocus={!matchMedia("(pointer: coarse)").matches} // A keyboard would cover the list.
+                autofocus={!isTouchScreen()} // A keyboard would cover the list.
                 aria-label="Model name"
                 placeholder="Search, or type gateway/model"
                 autocapitalize="off"

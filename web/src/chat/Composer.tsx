@@ -2,13 +2,10 @@ import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { File as Attachment, Start } from "../protocol";
 import { Spelled } from "../text/Spelled";
 import { messageOf } from "../transport";
-import { Button, Icon, IconButton } from "../ui";
+import { Button, Icon, IconButton, isComposing, isTouchScreen } from "../ui";
 import { useWatched } from "../watched";
 import { ModeChooser, ModelChooser } from "./Choosers";
 import type { Conversation } from "./conversation";
-
-// There, taking the focus would bring up the keyboard, and Enter is the only way to a new line.
-const byTouch = () => matchMedia("(pointer: coarse)").matches;
 
 function Chip({ file, onRemove }: { file: Attachment; onRemove: () => void }) {
   const kind = /\.(png|jpe?g|gif|webp)$/i.exec(file.name)?.[1];
@@ -64,18 +61,9 @@ export function Composer({ chat, start }: { chat: Conversation; start?: Start })
   const mode = glance?.mode ?? chat.wishes.mode ?? start?.mode;
 
   useLayoutEffect(() => {
-    if (!byTouch()) box.current?.focus();
+    if (!isTouchScreen()) box.current?.focus();
   }, [draft.calls]);
-  useLayoutEffect(
-    () =>
-      mark(
-        Math.max(
-          0,
-          offers.findIndex(([name]) => `/${name}` === draft.text),
-        ),
-      ),
-    [draft.text],
-  );
+  useLayoutEffect(() => mark(Math.max(0, offers.findIndex(([name]) => `/${name}` === draft.text))), [draft.text]);
   useLayoutEffect(() => void document.getElementById("offer")?.scrollIntoView({ block: "nearest" }), [offer]);
 
   function complete(name: string) {
@@ -85,14 +73,14 @@ export function Composer({ chat, start }: { chat: Conversation; start?: Start })
 
   function pressed(event: KeyboardEvent) {
     const { key, shiftKey } = event;
-    if (event.isComposing || event.keyCode === 229) return; // Safari's Enter that ends a composition.
+    if (isComposing(event)) return;
     if (offer && (key === "ArrowDown" || key === "ArrowUp")) {
       mark((marked + (key === "ArrowDown" ? 1 : offers.length - 1)) % offers.length);
     } else if (offer && !shiftKey && (key === "Tab" || (key === "Enter" && draft.text !== `/${offer}`)))
       complete(offer);
     else if (offer && key === "Escape") dismiss(draft.text);
     else if (key === "Escape" && busy) void chat.ask({ type: "interrupt" });
-    else if (key === "Enter" && !shiftKey && (!byTouch() || event.ctrlKey || event.metaKey)) chat.submit(event.altKey);
+    else if (key === "Enter" && !shiftKey && (!isTouchScreen() || event.ctrlKey || event.metaKey)) chat.submit(event.altKey);
     else return;
     event.preventDefault();
   }

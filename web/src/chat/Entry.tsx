@@ -10,7 +10,8 @@ import { Button, Icon, IconButton } from "../ui";
 import type { Conversation } from "./conversation";
 import { Fold } from "./Fold";
 import { Pictures } from "./Pictures";
-import { Report, Rewind } from "./Report";
+import { Report } from "./Report";
+import { Rewind } from "./Rewind";
 import { HelperWork, Steps } from "./Steps";
 import type { Item, ItemOf } from "./timeline";
 

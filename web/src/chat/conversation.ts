@@ -90,8 +90,8 @@ export class Conversation extends Watched {
   async slash(text: string, quietly = false): Promise<boolean> {
     const told = await this.ask({ type: "slash", text });
     if (!told) return false;
+    // A compaction has an entry of its own.
     if (told.text && !quietly && !told.text.startsWith("Compacted from")) {
-      // That has an entry of its own.
       this.timeline.add({ kind: "told", command: text, told });
       this.announcement = told.diff ? "The changes are shown." : told.text;
       this.turns++;

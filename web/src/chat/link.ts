@@ -2,7 +2,7 @@
 import type { Command, News, Page, Told } from "../protocol";
 import { socket, type Socket } from "../transport";
 
-export type LinkState = "unopened" | "opening" | "open" | "dropped" | "ended";
+type LinkState = "unopened" | "opening" | "open" | "dropped" | "ended";
 const DO_NOT_RETURN = 4000;
 const LONGEST_PAUSE_MS = 3000;
 
@@ -13,7 +13,7 @@ interface Owner {
   linkChanged(): void;
 }
 
-export const failed = (text: string): Told => ({ type: "told", text, failure: 1 });
+const failed = (text: string): Told => ({ type: "told", text, failure: 1 });
 
 export class Link {
   state: LinkState = "unopened";

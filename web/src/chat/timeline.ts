@@ -10,7 +10,7 @@ export interface Step {
   open?: boolean; // Set once the user has chosen.
 }
 
-export interface Helping {
+interface Helping {
   kind: "helper";
   started: p.HelperStarted;
   task: string;

@@ -2,10 +2,11 @@
 import type { ComponentChildren } from "preact";
 import { useEffect, useId, useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { ModelDraft, ModelMenu, ModelTrial, SetupWays } from "../protocol";
+import { capitalized, count } from "../text/words";
 import { request } from "../transport";
 import { Field, Icon, Problem, useAttempt } from "../ui";
 import { useChore } from "./chore";
-import { Check, counted, Form, type Values, VERBATIM, Waiting } from "./parts";
+import { Check, Form, type Values, VERBATIM, Waiting } from "./parts";
 import { FETCH_SERVER, WAYS } from "./ways";
 
 interface Props {
@@ -54,7 +55,7 @@ export function Chooser({ ways, gateway, action, onSave, children }: Props) {
       {!way && !picking && (
         <>
           <ul class="list settings-ways">
-            {Object.entries(ways.found).map(([name, why]) => choice(`Use ${name}`, why.replace(/^./, (first) => first.toUpperCase()), () => attempt(() => onDraft({ gateway: name }))))}
+            {Object.entries(ways.found).map(([name, why]) => choice(`Use ${name}`, capitalized(why), () => attempt(() => onDraft({ gateway: name }))))}
             {!gateway && WAYS.map((one) => choice(one.title, one.about, () => setWay(one)))}
           </ul>
           {busy && <Waiting text="Asking for its models…" />}
@@ -95,7 +96,7 @@ function Picking({ draft, menu, onBack, onTried }: PickingProps) {
     <Form action="Try it" doing="Waiting for its answer…" back="Back" onBack={onBack} onSubmit={tryIt}>
       <ModelField models={menu.models} value={draft.model || menu.default} />
       <p class="muted small">
-        {menu.models.length ? `It lists ${counted(menu.models.length, "model")} that Talos can use.` : `It lists no model that Talos can use. ${menu.problem}`}{" "}
+        {menu.models.length ? `It lists ${count(menu.models.length, "model")} that Talos can use.` : `It lists no model that Talos can use. ${menu.problem}`}{" "}
         Talos tries your choice with one short request.
       </p>
       {menu.needs_server && <Check name="server" checked>{FETCH_SERVER}</Check>}

@@ -1,9 +1,10 @@
 import { useEffect, useState } from "preact/hooks";
 import type { ServerRow, ServersPage } from "../protocol";
+import { count } from "../text/words";
 import { request } from "../transport";
 import { Button, Field, Problem } from "../ui";
 import { useChore } from "./chore";
-import { Adder, counted, FormDialog, Outcome, Remove, Row, Rows, Section, usePage, VERBATIM } from "./parts";
+import { Adder, FormDialog, Outcome, Remove, Row, Rows, Section, usePage, VERBATIM } from "./parts";
 
 const PATH = "/api/settings/mcp";
 const pathOf = (name: string) => `${PATH}/${encodeURIComponent(name)}`;
@@ -56,7 +57,7 @@ export function Mcp() {
           </Rows>
           {tokens > 0 && (
             <p class="muted small">
-              Together about {counted(tokens, "token")}, of a budget of {data.budget.toLocaleString("en")}.{" "}
+              Together about {count(tokens, "token")}, of a budget of {data.budget.toLocaleString("en")}.{" "}
               {tokens > data.budget ? "That is over it, so the model loads these tools on demand." : "They go with each request."}
             </p>
           )}
@@ -69,7 +70,7 @@ export function Mcp() {
 }
 
 function linesOf({ own, target, state, tools, tokens }: ServerRow) {
-  const cost = state === "ready" ? ` · ${counted(tools.length, "tool")} · about ${counted(tokens, "token")}` : "";
+  const cost = state === "ready" ? ` · ${count(tools.length, "tool")} · about ${count(tokens, "token")}` : "";
   return [(own ? target : "From a plugin") + cost, tools.slice(0, 12).join(", ") + (tools.length > 12 ? ` and ${tools.length - 12} more` : "")];
 }
 

@@ -1,5 +1,6 @@
 import { useState } from "preact/hooks";
 import type { Chore } from "../protocol";
+import { Outside } from "../text/Outside";
 import { request } from "../transport";
 import { useGone } from "../ui";
 
@@ -24,7 +25,7 @@ export function useChore() {
   const progress = chore?.text && (
     <div class="settings-chore small">
       <p role="status">
-        {chore.text} {chore.address && <a href={chore.address} target="_blank" rel="noreferrer">Open the sign-in page</a>}
+        {chore.text} <Outside href={chore.address}>Open the sign-in page</Outside>
       </p>
       {!!chore.total && <progress aria-label="Download" value={chore.done ?? 0} max={chore.total} />}
     </div>

@@ -5,7 +5,7 @@ import { Field } from "../ui";
 import { useChore } from "./chore";
 import { Check, Form, VERBATIM } from "./parts";
 
-export interface WayProps {
+interface WayProps {
   ways: SetupWays;
   onBack: () => void;
   onDraft: (draft: ModelDraft) => Promise<void>;

@@ -1,8 +1,10 @@
 import type { ComponentChildren } from "preact";
 
+export const isWebAddress = (text: string) => /^https?:\/\//i.test(text);
+
 /** A link that leaves the window. Anything but a web address shows nothing. */
 export function Outside({ href = "", children }: { href?: string; children: ComponentChildren }) {
-  if (!/^https?:\/\//i.test(href)) return null;
+  if (!isWebAddress(href)) return null;
   return (
     <a href={href} title={href} target="_blank" rel="noopener noreferrer">
       {children}

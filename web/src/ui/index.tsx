@@ -78,6 +78,12 @@ export function Dialog({ title, onClose, wide, children }: DialogProps) {
   );
 }
 
+/** There, taking the focus would bring up the keyboard, and Enter is the only way to a new line. */
+export const isTouchScreen = () => matchMedia("(pointer: coarse)").matches;
+
+/** The key belongs to an input method. Only its code tells that of Safari's Enter, which ends a composition. */
+export const isComposing = (event: KeyboardEvent) => event.isComposing || event.keyCode === 229;
+
 /** For an answer that comes late, by when the user may be typing somewhere else. */
 export function focusHasLeft(element: Element | null): boolean {
   return document.activeElement !== document.body && !element?.contains(document.activeElement);

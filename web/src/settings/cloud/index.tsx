@@ -3,8 +3,9 @@ import "./cloud.css";
 import { useState } from "preact/hooks";
 import type { CloudAccount, CloudPage, CloudRow } from "../../protocol";
 import { Copy } from "../../text/Copy";
-import { Outside } from "../../text/Outside";
+import { isWebAddress, Outside } from "../../text/Outside";
 import { Spelled, spelled } from "../../text/Spelled";
+import { capitalized } from "../../text/words";
 import { Button, Confirm, Dialog, IconButton, Problem } from "../../ui";
 import { Outcome, Row, Rows, Section, usePage } from "../parts";
 import { Log, Patch } from "./Results";
@@ -15,7 +16,6 @@ type View = "log" | "report" | "patch" | "delete";
 const FRESH_MS = 2000;
 const TONES: Record<string, string> = { running: "good", done: "good", waiting: "warn", restarting: "warn", failed: "bad" };
 const OVER = ["done", "failed", "stopped"];
-const capital = (word: string) => word.charAt(0).toUpperCase() + word.slice(1);
 const money = (usd: string) => spelled(`$${usd.replace(/(\.\d\d+?)0+$/, "$1")}`);
 
 export function Cloud() {
@@ -47,7 +47,7 @@ export function Cloud() {
           It stops, and its files on the server go with it, as do its log and any patch. This cannot be undone.
         </Confirm>
       ) : open && (
-        <Dialog title={`${capital(open.view)} of ${name}`} wide onClose={close}>
+        <Dialog title={`${capitalized(open.view)} of ${name}`} wide onClose={close}>
           {open.view === "log" && <Log id={open.row.id} />}
           {open.view === "patch" && <Patch id={open.row.id} />}
           {open.view === "report" && <p class="verbatim cloud-text" tabIndex={0}><Spelled text={open.row.report} /></p>}
@@ -61,7 +61,7 @@ export function Cloud() {
 function Account({ account }: { account: CloudAccount }) {
   return (
     <ul class="list">
-      <Row title={`${money(account.usd)} of credit`} lines={[spelled(`${capital(account.plan)} plan · ${account.email}`)]}>
+      <Row title={`${money(account.usd)} of credit`} lines={[spelled(`${capitalized(account.plan)} plan · ${account.email}`)]}>
         <Outside href={account.page}>Usage page</Outside>
       </Row>
     </ul>
@@ -76,10 +76,10 @@ function Workload({ row, show, ask }: { row: CloudRow; show: (view: View) => voi
     <li class="settings-row cloud-row" aria-label={spelled(row.name)}>
       <div class="grow">
         <p class="settings-name">
-          <Spelled text={row.name} /> <span class={`badge ${TONES[row.state] ?? ""}`}>{row.state === "waiting" ? "Waiting for you" : capital(row.state)}</span>
+          <Spelled text={row.name} /> <span class={`badge ${TONES[row.state] ?? ""}`}>{row.state === "waiting" ? "Waiting for you" : capitalized(row.state)}</span>
         </p>
         <p class="muted small">
-          {capital(row.kind)} · {money(row.usd)} so far · {price} awake, at {row.memory_mb.toLocaleString("en")} MB
+          {capitalized(row.kind)} · {money(row.usd)} so far · {price} awake, at {row.memory_mb.toLocaleString("en")} MB
         </p>
         {row.note && <p class="settings-warning small"><Spelled text={row.note} /></p>}
         <Address label="Address" address={row.address} />
@@ -106,5 +106,5 @@ function Workload({ row, show, ask }: { row: CloudRow; show: (view: View) => voi
 function Address({ label, address }: { label: string; address: string | null }) {
   if (!address) return null;
   const text = <Spelled text={address} exact />;
-  return <p class="muted small">{label}: {/^https?:\/\//i.test(address) ? <Outside href={address}>{text}</Outside> : text}</p>;
+  return <p class="muted small">{label}: {isWebAddress(address) ? <Outside href={address}>{text}</Outside> : text}</p>;
 }
