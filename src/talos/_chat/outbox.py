@@ -42,8 +42,7 @@ class Outbox:
         self.add(place, [Block("plain", text)])
 
     def add(self, place: Place, blocks: Sequence[Block], part_of: str = "") -> None:
-        blocks = [replace(block, text=jsonl.whole_characters(block.text)) for block in blocks]
-        messages = split(blocks, self._apps[place.app].fits, MOST_MESSAGES)
+        messages = split(blocks := _whole(blocks), self._apps[place.app].fits, MOST_MESSAGES)
         if len(messages) > MOST_MESSAGES:
             self.upload(place, Upload("whole.txt", text="\n\n".join(block.text for block in blocks)))
             messages = [*messages[:2], [Block("plain", "That is only the start. All of it is in the file above.")]]
@@ -54,8 +53,7 @@ class Outbox:
     ) -> None:
         """Makes or replaces one message, which must fit."""
         outbox = self._store.state.outbox
-        blocks = [replace(block, text=jsonl.whole_characters(block.text)) for block in blocks]
-        letter = Letter(_new_id(), place, tuple(blocks), tuple(buttons), slot=slot, final=final)
+        letter = Letter(_new_id(), place, _whole(blocks), tuple(buttons), slot=slot, final=final)
         on_its_way = self._busy.get((place.app, place.chat))
         waiting = next((at for at, one in enumerate(outbox) if one.slot == slot and one is not on_its_way), None)
         if waiting is None:
@@ -87,8 +85,8 @@ class Outbox:
             try:
                 await self._deliver(app, letter)
             except Later as error:
-                failures, wait = failures + 1, max(wait, error.seconds or min(2**failures / 2, _LONGEST_WAIT))
-                failures = min(failures, 20)
+                wait = max(wait, error.seconds or min(2**failures / 2, _LONGEST_WAIT))
+                failures = min(failures + 1, 20)
                 if failures == 3:
                     self._tell(chat[0], f"A message is waiting, and will be sent later. {error}")
             except TalosError as error:
@@ -146,6 +144,11 @@ class Outbox:
             card.buttons = card.buttons[-1:]  # The last one says no.
             session = tickets[card.buttons[0].data].session if card.buttons[0].data in tickets else ""
             card.blocks = (Block("plain", f"A card could not be sent whole. `talos attach {session}` shows it."),)
+
+
+def _whole(blocks: Sequence[Block]) -> tuple[Block, ...]:
+    """No app takes half a character."""
+    return tuple(replace(block, text=jsonl.whole_characters(block.text)) for block in blocks)
 
 
 def _new_id() -> str:

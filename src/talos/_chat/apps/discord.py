@@ -16,7 +16,7 @@ from discord.gateway import DiscordWebSocket
 from discord.http import Route
 
 from talos._base.errors import UsageError
-from talos._chat.apps.common import Patience, fetch_file, utf16_length
+from talos._chat.apps.common import NO_TEXT, Patience, fetch_file, utf16_length
 from talos._chat.apps.discord_text import FENCE, rendered
 from talos._chat.seam import Attachment, Block, Button, Later, Medium, Place, Pressed, Receiver, Rejected, Said
 from talos._gateways.http import proxy_for
@@ -153,7 +153,7 @@ class _Listener(discord.Client):
         said = Said(
             str(message.id), str(message.author.id), place, text.strip(),
             private, bool(mentions) or any(one.id == self.user.id for one in message.mentions), tuple(files),
-            "\n".join(one.content or "(It has no text.)" for one in passed_on),
+            "\n".join(one.content or NO_TEXT for one in passed_on),
         )  # fmt: skip
         self._receiver.take(said)
         if self._receiver.is_owner(said.sender) and (private or said.addressed or self._receiver.mark(place.chat)):

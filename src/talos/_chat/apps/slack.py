@@ -17,7 +17,7 @@ from slack_sdk.web.async_client import AsyncWebClient
 
 from talos._base.errors import UsageError
 from talos._base.words import shorten
-from talos._chat.apps.common import Patience, fetch_file
+from talos._chat.apps.common import NO_TEXT, Patience, fetch_file
 from talos._chat.seam import Attachment, Block, Button, Later, Medium, Place, Pressed, Receiver, Rejected, Said
 from talos._chat.spans import spans_of
 from talos._gateways.http import proxy_for
@@ -181,9 +181,7 @@ class _Reader:
             )
             for one in message.get("files", ())
         )
-        shared = (
-            one.get("text") or "(It has no text.)" for one in message.get("attachments", ()) if one.get("is_share")
-        )
+        shared = (one.get("text") or NO_TEXT for one in message.get("attachments", ()) if one.get("is_share"))
         said = Said(
             f"{chat}/{stamp}", message.get("user", ""), place, _typed(text.replace(mention, "")).strip(), private,
             mention in text, files, _typed("\n".join(shared)),

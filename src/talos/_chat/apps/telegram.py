@@ -24,7 +24,7 @@ from telegram import error as errors
 from telegram.request import HTTPXRequest
 
 from talos._base.errors import UsageError
-from talos._chat.apps.common import Patience, fetch_file, utf16_length
+from talos._chat.apps.common import NO_TEXT, Patience, fetch_file, utf16_length
 from talos._chat.seam import Attachment, Block, Button, Later, Medium, Place, Pressed, Receiver, Rejected, Said
 from talos._chat.spans import Span, spans_of
 from talos._home.settings import ChatApp
@@ -107,7 +107,7 @@ class Telegram:
         return Said(
             number, sender, _place(message), "" if passed_on else text,
             message.chat.type == "private", bool(text or files) and bool(named or to_the_bot),
-            files, (text or "(It has no text.)") if passed_on else "",
+            files, (text or NO_TEXT) if passed_on else "",
         )  # fmt: skip
 
     def fits(self, blocks: Sequence[Block]) -> bool:

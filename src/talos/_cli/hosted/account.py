@@ -9,5 +9,9 @@ def add_gateway_option(parser: Parser) -> None:
     parser.add_argument("--gateway", metavar="NAME", help="the server's name in the settings, if you use several")
 
 
+def load_gateways() -> Gateways:
+    return Gateways(home := Home(), Settings.load(home))
+
+
 def signed_in(name: str | None) -> Server:
-    return Server.of(Gateways(home := Home(), Settings.load(home)), name)
+    return Server.of(load_gateways(), name)

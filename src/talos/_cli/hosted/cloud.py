@@ -13,14 +13,12 @@ from talos._base import jsonl
 from talos._base.errors import TalosError, UsageError
 from talos._base.words import plain, shorten, suggestion
 from talos._cli.arguments import Parser, dollars, positive, require_a_person
-from talos._cli.hosted.account import add_gateway_option
+from talos._cli.hosted.account import add_gateway_option, load_gateways
 from talos._cli.printing import emit, say
 from talos._cli.questions import ask_secret
 from talos._gateways.gateways import Gateways
 from talos._gateways.hosted import ServerError
 from talos._gateways.once import NoAnswer
-from talos._home.folder import Home
-from talos._home.settings import Settings
 from talos._protocol.effects import as_mode
 from talos._protocol.hosting import Wanted, Workload
 from talos._protocol.model import as_effort
@@ -49,7 +47,7 @@ def cloud(words: list[str]) -> int:
     action, options = _parse(words)
     if action not in ("list", "show", "logs"):
         require_a_person()
-    gateways = Gateways(home := Home(), Settings.load(home))
+    gateways = load_gateways()
     client = Client(gateways, options.gateway)
     if action in ("secret", "token"):
         return _secret(client, action, options)

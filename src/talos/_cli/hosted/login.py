@@ -11,16 +11,14 @@ from urllib.parse import urlsplit
 from talos._base.errors import TalosError, UsageError
 from talos._base.words import shorten
 from talos._cli.arguments import Parser, require_a_person
-from talos._cli.hosted.account import add_gateway_option
+from talos._cli.hosted.account import add_gateway_option, load_gateways
 from talos._cli.printing import say
 from talos._gateways.gateways import Gateways
 from talos._gateways.hosted import Server, accepted, send_form
 from talos._gateways.http import is_loopback
 from talos._gateways.kinds import BUILT_IN
 from talos._gateways.once import NoAnswer, amount, tables
-from talos._home.folder import Home
 from talos._home.saving import save_setting, save_settings
-from talos._home.settings import Settings
 from talos._machine.tabs import offer_tab
 
 _GRANT = "urn:ietf:params:oauth:grant-type:device_code"
@@ -33,7 +31,7 @@ def login(words: list[str]) -> int:
     parser.add_argument("--no-browser", action="store_true", help="only print the address to open")
     options = parser.parse_args(words)
     require_a_person()
-    gateways = Gateways(home := Home(), Settings.load(home))
+    gateways = load_gateways()
     name = options.gateway or gateways.hosted() or "talos"
     old = _replaceable(gateways, name)
     if not (options.address or old):
@@ -44,16 +42,17 @@ def login(words: list[str]) -> int:
         with contextlib.suppress(TalosError):
             asyncio.run(_revoke(old, earlier))
     gateways.keys.remove(name)  # First, so that no server is ever sent another's key.
-    save_settings(home, {("gateways", name, "kind"): "talos", ("gateways", name, "base_url"): f"{address}/v1"})
+    place = ("gateways", name)
+    save_settings(gateways.home, {(*place, "kind"): "talos", (*place, "base_url"): f"{address}/v1"})
     gateways.keys.save(name, key)
-    asyncio.run(_welcome(Gateways(home, Settings.load(home)), name))
+    asyncio.run(_welcome(load_gateways(), name))
     return 0
 
 
 def logout(words: list[str]) -> int:
     options = _parser("logout", "Revoke the key that `talos login` got, and delete it.").parse_args(words)
     require_a_person()
-    gateways = Gateways(home := Home(), Settings.load(home))
+    gateways = load_gateways()
     name = options.gateway or gateways.hosted()
     if not name or not (address := _replaceable(gateways, name)) or not (key := gateways.keys.find(name, None)):
         say("You are not signed in to a talos-cloud server.", sys.stdout)

@@ -8,7 +8,6 @@ from talos._window.settings import (
     ledger,
     mcp,
     memory,
-    models,
     phone,
     plugins,
     privacy,
@@ -21,22 +20,7 @@ from talos._window.settings import (
 )
 
 _PAGES = (
-    chores,
-    models,
-    setup,
-    general,
-    gateways,
-    rules,
-    tools,
-    mcp,
-    skills,
-    plugins,
-    memory,
-    wallet,
-    ledger,
-    schedules,
-    cloud,
-    phone,
-    privacy,
-)
+    chores, setup, general, gateways, rules, tools, mcp, skills, plugins, memory, wallet, ledger, schedules, cloud,
+    phone, privacy,
+)  # fmt: skip
 routes = [route for page in _PAGES for route in page.routes]

@@ -1,5 +1,6 @@
-"""Gateways and their keys. A key goes in here, and never comes back out."""
+"""Gateways, their models and their keys. A key goes in here, and never comes back out."""
 
+import asyncio
 import os
 from typing import Any
 from urllib.parse import urlsplit
@@ -10,8 +11,9 @@ from msgspec import Struct
 from talos._base.errors import TalosError, UsageError
 from talos._gateways.chatgpt import KIND as CHATGPT
 from talos._gateways.chatgpt import tokens
+from talos._gateways.facts import unfit
 from talos._gateways.gateways import Gateway, Gateways
-from talos._gateways.survey import in_use
+from talos._gateways.survey import in_use, offers
 from talos._home.saving import save_setting, save_settings
 from talos._home.settings import Settings
 from talos._session.setup import choices
@@ -67,13 +69,9 @@ def _row(gateways: Gateways, name: str) -> GatewayRow:
     row = GatewayRow(name, takes_key=name in choices.taking_keys(gateways), has_key=gateways.keys.has(name))
     try:
         gateway = gateways.named(name)
-        row.kind, row.access, row.fallback = (
-            gateway.kind_name,
-            _access(gateways, gateway),
-            gateway.config.fallback or "",
-        )
+        row.kind, row.access = gateway.kind_name, _access(gateways, gateway)
         row.address = origin_of(gateway.base_url) + urlsplit(gateway.base_url).path
-        row.context_window = gateway.config.context_window
+        row.context_window, row.fallback = gateway.config.context_window, gateway.config.fallback or ""
         row.removable = row.has_key or name in (*gateways.configured(), *tokens.signed_in(gateways.home))
         gateways.key(gateway)
     except TalosError as error:
@@ -91,6 +89,15 @@ def _access(gateways: Gateways, gateway: Gateway) -> str:
         return "Key stored"
     # A key is sometimes written where its variable's name belongs.
     return f"Key from {named or usual}" if os.environ.get(named or usual, "").strip() else "No key"
+
+
+@routes.get("/api/models")
+@blocking
+def models(request: web.Request) -> list[str]:
+    """The default comes first, even if its gateway lists nothing."""
+    found = asyncio.run(offers(gateways := gateways_of(request)))
+    usable = sorted(f"{one.gateway}/{name}" for one in found for name, facts in one.models.items() if not unfit(facts))
+    return list(dict.fromkeys(filter(None, [gateways.settings.values.model, *usable])))
 
 
 @routes.put("/api/settings/model")

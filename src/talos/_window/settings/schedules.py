@@ -26,7 +26,7 @@ class SchedulesPage(Struct):
 @routes.get("/api/settings/schedules")
 @blocking
 def listed(request: web.Request) -> SchedulesPage:
-    store, chats = Schedules(home := request.app[HOME]), list(Settings.load(request.app[HOME]).values.chat)
+    store, chats = Schedules(home := request.app[HOME]), list(Settings.load(home).values.chat)
     return SchedulesPage(store.rows(), is_served(home), chats, _zone(), project_of(request))
 
 

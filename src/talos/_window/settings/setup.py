@@ -13,14 +13,21 @@ from talos._gateways.chatgpt.signing_in import sign_in
 from talos._gateways.local import program, pulling, release
 from talos._gateways.local.hardware import hardware
 from talos._gateways.local.suggestions import SUGGESTIONS, best, fitting
+from talos._home.settings import Settings
 from talos._session.setup import answers, choices
 from talos._session.setup.trial import Draft, trial
+from talos._store import listing
 from talos._window.calls import HOME
 from talos._window.settings import chores
 from talos._window.settings.common import Said, blocking, gateways_of, given, taking
 
 routes = web.RouteTableDef()
 Surface = Literal["terminal", "window", "both"]
+
+
+class SetupNeed(Struct):
+    needed: bool
+    problem: str = ""  # What is wrong with config.toml.
 
 
 class LocalDownload(Struct):
@@ -74,6 +81,16 @@ class DownloadWish(Struct):
 
 class SignInWish(Struct):
     gateway: str = DEFAULT_GATEWAY
+
+
+@routes.get("/api/setup")
+@blocking
+def need(request: web.Request) -> SetupNeed:
+    try:
+        # Setup fills the window, so it must not stand between someone and the sessions that they have.
+        return SetupNeed(not Settings.load(home := request.app[HOME]).values.model and not listing.files(home))
+    except UsageError as error:  # Setup could save nothing.
+        return SetupNeed(False, str(error))
 
 
 @routes.get("/api/setup/ways")
