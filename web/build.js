@@ -13,6 +13,7 @@ const { metafile } = await build({
   bundle: true,
   minify: true,
   metafile: true,
+  preserveSymlinks: true, // Or a linked node_modules would leave licenses.txt empty.
   target: ["chrome111", "firefox121", "safari16.4"],
   legalComments: "none",
   banner: { js: "/* The licences of the libraries in this file are in licenses.txt. */" },
