@@ -105,6 +105,17 @@ def test_a_link_signs_in_once_and_is_no_api_key(cloud):
     assert cloud.client().get(cloud.url, headers=cookie).status_code == 303
 
 
+def test_charges_come_a_page_at_a_time(cloud):
+    cloud.start()
+    person = cloud.add()
+    for _ in range(50):
+        cloud.account("credit", person.email, "--credit", "1")
+    first = person.get("/v1/charges").json()
+    rest = person.get(f"/v1/charges?before={first['before']}").json()
+    assert [one["usd"] for one in first["data"]] == ["1.000000"] * 50
+    assert ([one["usd"] for one in rest["data"]], rest["before"]) == (["5.000000"], None)
+
+
 def test_keys_are_made_shown_once_and_revoked(cloud):
     cloud.start()
     browser = (person := cloud.add()).browser
