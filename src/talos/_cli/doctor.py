@@ -28,6 +28,7 @@ from talos._gateways.survey import Offer, default_model, in_use, offer_of, offer
 from talos._home.folder import Home
 from talos._home.keys import keychain
 from talos._home.settings import Settings
+from talos._machine import shells
 from talos._session.opening import check_settings
 
 
@@ -190,6 +191,8 @@ def _programs(subject: Subject) -> Iterator[Finding]:
             ("termux-wake-lock", "termux-tools", "a session stops while the phone sleeps"),
             ("termux-notification", "termux-api", "no notification tells of a waiting card"),
         ]
+    if sys.platform == "win32":
+        needs = [needs[0], (shells.bash(os.environ) or "Git's bash", "git", "no command can run"), needs[2]]
     if found := [name for name, _, _ in needs if which(name)]:
         yield Finding("ok", ", ".join(found))
     for name, package, loss in needs:

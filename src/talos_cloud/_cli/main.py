@@ -4,7 +4,7 @@ import importlib
 import sys
 
 from talos import __version__
-from talos._base.errors import TalosError, describe
+from talos._base.errors import TalosError, describe, not_on_windows
 from talos._base.extras import require_extra
 from talos._cli.arguments import Parser
 from talos._cli.printing import prepare_streams, say
@@ -25,6 +25,8 @@ def main() -> int:
     parser.add_argument("--version", action="version", version=f"talos-cloud {__version__} (alpha)")
     try:
         command = parser.parse_args(sys.argv[1:2] or ["--help"]).command
+        if sys.platform == "win32":
+            raise not_on_windows("talos-cloud")
         require_extra(
             "cloud", "talos-cloud", "sqlalchemy", "alembic", "jinja2", "prometheus_client", "stripe", "eth_account"
         )
