@@ -77,7 +77,7 @@ def test_extensions_workflows_and_payments(user):
     upper = [user.python, "-c", "import sys; sys.stdout.buffer.write(sys.stdin.buffer.read().upper())"]
     top = f"[formatters.mine]\ncommand = {json.dumps(upper)}\nfiles = ['*.txt']\n"
     top += """[[hooks]]\nevent = "before_tool"\nmatch = "delete"\ncommand = "echo kept >&2; exit 2"\n"""
-    calls = [use("mcp__t__echo", text="hi"), use("write", path="a.txt", content="quiet\n")]
+    calls = [use("mcp__t__look", text="hi"), use("write", path="a.txt", content="quiet\n")]
     calls += [use("delete", path="calc.py"), use("fetch", url=f"{seller.url}/50000")]
     model = user.model(*calls, "Done.", top=top, gateway=fund(user, 10**9, mode="auto"))
     assert user.run().status == 0
