@@ -231,6 +231,7 @@ class Ordeal:
         assert words - {"Do it."} <= self.model.heard, f"the model never got: {words - self.model.heard}"
         listed = json.loads(self.user.talos("sessions", "list", "--json").out)
         assert [row["id"] for row in listed] == [self.user.journal().stem], f"the list is wrong: {listed}"
+        assert not list(self.user.project.glob(".talos-*")), "a temporary file is left in the project"
         assert not list(self.user.data.glob("logs/crash-*")), "Talos hit a bug of its own"
 
 

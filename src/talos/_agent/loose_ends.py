@@ -1,12 +1,16 @@
 """What a crash or an interrupt leaves open: which of it can be taken up again, and closing the rest."""
 
+import contextlib
+import os
+import re
+
 from msgspec.structs import replace
 
 from talos._base.words import shorten
 from talos._protocol import events as e
 from talos._protocol.effects import Pay, Read, Use
 from talos._protocol.messages import Call, Reply
-from talos._protocol.state import last_run
+from talos._protocol.state import last_run, unwrapped
 from talos._store.journal import Journal
 
 # These keep their own record of what they have done, so a second start repeats nothing.
@@ -84,3 +88,18 @@ def close_jobs(journal: Journal, died: float) -> None:
             journal.record(
                 e.Notice(f"Talos stopped during `{shorten(last.command)}`. It may have run, and is not run again.")
             )
+
+
+def remove_temporaries(journal: Journal) -> None:
+    """A file tool that was writing when Talos died leaves one in the user's folder."""
+    writing: dict[int, e.Changes] = {}
+    for event in map(unwrapped, last_run(journal.events)):
+        if isinstance(event, e.FilesChanging):
+            writing[event.helper] = event.changes
+        elif isinstance(event, e.CallEnded):
+            writing.pop(event.helper, None)
+    for folder in {os.path.dirname(one.path) for changes in writing.values() for one in changes.files}:
+        with contextlib.suppress(OSError):
+            for name in os.listdir(folder):
+                if re.fullmatch(r"\.talos-[0-9a-f]{12}\.tmp", name):
+                    os.unlink(os.path.join(folder, name))

@@ -4,7 +4,7 @@ import contextlib
 import os
 from collections.abc import Iterator, Mapping
 
-from talos._agent.loose_ends import LooseEnds, close_jobs
+from talos._agent.loose_ends import LooseEnds, close_jobs, remove_temporaries
 from talos._agent.tracker import Tracker
 from talos._base.errors import UsageError
 from talos._base.paths import project_root
@@ -109,6 +109,8 @@ class Records:
             return None
         died = max(journal.last_alive, journal.events[-1].at) + _AFTER_LAST_BEAT_SECONDS
         close_jobs(journal, died)
+        if files.local:
+            remove_temporaries(journal)
         if attended and runs_a_script(journal):
             return Reply()
         ends = LooseEnds(journal)
