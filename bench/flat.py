@@ -33,7 +33,7 @@ class Worker(Chat):
     def __init__(self, user: User, sessions: int, steps: int, prompts: int) -> None:
         self._user, self._steps, self._prompts = user, steps, prompts
         self._taken = collections.Counter[str]()
-        self._together = threading.Barrier(sessions, self._sample, timeout=1800)
+        self._together = threading.Barrier(sessions, self._sample, timeout=100)
         self._sessions, self._cpu = sessions, 0.0
         super().__init__()
 
@@ -43,7 +43,8 @@ class Worker(Chat):
         if "Look at calc.py" in opening(request):
             return READ if len(request["messages"]) == 2 else "It subtracts."
         self._taken[name := request["model"]] += 1
-        step = self._taken[name]
+        if (step := self._taken[name]) > self._steps:  # Another session has changed files since its check.
+            return "Done."
         reply = _work(name, step % ROUND, step) if step % (self._steps // self._prompts) else "Done."
         if step % (self._steps // SAMPLES):
             return reply
