@@ -55,7 +55,7 @@ def command_lines() -> dict[int, str]:
         listed = subprocess.check_output(["/bin/ps", "-Aww", "-o", "pid=,args="], errors="replace")
         return {int(line.split()[0]): line for line in listed.splitlines()}
     found = {}
-    for path in glob.glob("/proc/[0-9]*/cmdline"):
+    for path in glob.glob("/proc/[0-9]*/cmdline") if sys.platform == "linux" else ():
         with contextlib.suppress(OSError), open(path, "rb") as file:
             found[int(path.split("/")[2])] = os.fsdecode(file.read()).replace("\0", " ")
     return found
