@@ -12,10 +12,9 @@ import zipfile
 from pathlib import Path
 
 import pytest
-import support.user
 from support.background import start
 from support.server import Server, use
-from support.user import FIX, READ, RUN_TESTS, Ran, User, eventually
+from support.user import FIX, READ, RUN_TESTS, TALOS, Ran, User, eventually
 from support.window import Window
 from test_harbor import harbor_folder
 from test_setup import Terminal
@@ -42,13 +41,13 @@ esac
 
 
 @pytest.fixture
-def newcomer(tmp_path, monkeypatch):
+def newcomer(tmp_path):
     """Has spaces in their home's path, no uv yet, and runs the `talos` that gets installed."""
     person = User(tmp_path / "a b")
     person.env |= {name: os.environ[name] for name in ("SSL_CERT_FILE", "UV_DEFAULT_INDEX") if name in os.environ}
     person.env |= {"UV_CACHE_DIR": str(harbor_folder() / "install-cache"), "UV_PYTHON_DOWNLOADS": "never"}
-    person.program, person.place = person.home / ".local/bin/talos", person.home / ".local/share/talos-agent"
-    monkeypatch.setattr(support.user, "TALOS", str(person.program))
+    person.link, person.place = person.home / ".local/bin/talos", person.home / ".local/share/talos-agent"
+    person.program = (person.link,)
     yield person
     person.close()
 
@@ -116,21 +115,21 @@ def test_a_wheel_on_python_3_11_gets_an_extra_and_is_removed(newcomer):
         assert [name for name in packed if part in name]
 
     arguments = (SCRIPT, f"built/{wheel.name}", "--python", "/usr/bin/python3.11")
-    user.program.parent.mkdir(parents=True)
-    user.program.write_text("Someone else's.")
+    user.link.parent.mkdir(parents=True)
+    user.link.write_text("Someone else's.")
     assert ("another install or program" in run(user, "sh", *arguments).err, copies(user)) == (True, set())
-    user.program.unlink()
+    user.link.unlink()
     user.cwd = user.folder
     terminal = Terminal(user, "sh", *arguments)
-    eventually(lambda: user.program.exists() or terminal.process.poll() is not None, 500)
+    eventually(lambda: user.link.exists() or terminal.process.poll() is not None, 500)
     terminal.answer("What should Talos call you?", "\x03", "is not on your PATH", "", ".profile", "")
     assert terminal.end() == 130  # The install stands.
     succeeds(user, "sh", "-c", re.search(r"echo .*\.profile", terminal.screen)[0])
-    assert succeeds(user, "sh", "-c", ". ~/.profile; command -v talos") == f"{user.program}\n"
+    assert succeeds(user, "sh", "-c", ". ~/.profile; command -v talos") == f"{user.link}\n"
     user.cwd = user.project
     does_the_main_job_and_serves_the_window(user)
 
-    user.env |= {"PATH": f"{user.program.parent}:{user.env['PATH']}", "TALOS_WALLET_PASSPHRASE": "made up for this"}
+    user.env |= {"PATH": f"{user.link.parent}:{user.env['PATH']}", "TALOS_WALLET_PASSPHRASE": "made up for this"}
     assert run(user, "talos-cloud", "serve").err.endswith("Add it with: talos update --add cloud\n")
     command = user.talos("wallet", "create").err.partition("Add it with: ")[2]
     wheel.rename(moved := user.folder / wheel.name)  # An extra needs no source.
@@ -143,9 +142,9 @@ def test_a_wheel_on_python_3_11_gets_an_extra_and_is_removed(newcomer):
     assert (copy / "lib/python3.11/site-packages/x402").is_dir()
 
     data = {path: path.read_bytes() for path in user.data.rglob("*") if path.is_file()}
-    assert Terminal(user, user.program, "uninstall").answer("Remove Talos?", "\n").end() == 1
+    assert Terminal(user, user.link, "uninstall").answer("Remove Talos?", "\n").end() == 1
     assert f"Your data stays in {user.data}" in succeeds(user, "talos", "uninstall")
-    assert (list(user.program.parent.iterdir()), user.place.exists()) == ([], False)
+    assert (list(user.link.parent.iterdir()), user.place.exists()) == ([], False)
     assert {path: path.read_bytes() for path in data} == data
 
 
@@ -156,7 +155,7 @@ def test_a_git_url_on_python_3_13_is_updated_under_a_live_session_and_a_service(
     user.env["TALOS_UV_INSTALLER"] = user.keep(Server(lambda exchange: exchange.answer(200, stand_in.encode()))).url
     arguments = (f"{source.as_uri()}@main", "--python", harbor_folder() / "bin/python3.13")
     ran = run(user, "sh", "-s", *arguments, input=Path(SCRIPT).read_text())
-    assert (ran.status, shlex.join([str(user.program), "setup"]) in ran.out) == (0, True), ran
+    assert (ran.status, shlex.join([str(user.link), "setup"]) in ran.out) == (0, True), ran
     (first,) = copies(user)
     assert (version(user), (first / "lib/python3.13").is_dir()) == ("1.0", True)
     user.env["TALOS_WARM"] = "on"
@@ -167,22 +166,22 @@ def test_a_git_url_on_python_3_13_is_updated_under_a_live_session_and_a_service(
     assert user.talos("setup", "--surface", "both").status == 0
     entry = user.home / ".local/share/applications/talos.desktop"
     unit = user.home / ".config/systemd/user/talos.service"
-    assert all(str(user.program) in path.read_text() for path in (entry, unit))
-    (foreign := unit.with_name("talos-1234.service")).write_text(unit.read_text().replace(str(user.program), "/other"))
+    assert all(str(user.link) in path.read_text() for path in (entry, unit))
+    (foreign := unit.with_name("talos-1234.service")).write_text(unit.read_text().replace(str(user.link), "/other"))
     user.model(use("write", path="note.txt", content="Allowed."), "Done.")
     session, reaches = start(user)
     reaches("waiting")
 
     (run_py := source / "src/talos/_cli/run.py").write_text("import absent\n" + (good := run_py.read_text()))
     release(user, source, "2.0")
-    ran = run(user, user.program, "update")
+    ran = run(user, user.link, "update")
     assert (ran.status, "does not start" in ran.err, version(user), copies(user)) == (1, True, "1.0", {first})
     ran = run(user, "sh", SCRIPT, f"{source.as_uri()}@absent", *arguments[1:])
     assert (ran.status, "was not installed" in ran.err, version(user), copies(user)) == (1, True, "1.0", {first})
 
     run_py.write_text(good)
     release(user, source, "3.0")
-    assert f"keep the earlier version until they end: {session}" in succeeds(user, user.program, "update")
+    assert f"keep the earlier version until they end: {session}" in succeeds(user, user.link, "update")
     assert (version(user), first.exists()) == ("3.0", True)
     assert (user.home / "calls").read_text().endswith("--user try-restart talos.service\n")
     ran = user.talos("uninstall")
@@ -256,5 +255,5 @@ def test_the_scripts_pass_shellcheck():
 
 
 def test_the_smoke_script_passes(user):
-    out = succeeds(user, sys.executable, ROOT / "scripts/smoke.py", "--program", support.user.TALOS)
+    out = succeeds(user, sys.executable, ROOT / "scripts/smoke.py", "--program", TALOS)
     assert out.splitlines()[1:] == ["ok  main job", "ok  card", "ok  window"]
