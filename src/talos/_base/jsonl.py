@@ -53,3 +53,10 @@ class Reader(Generic[T]):
             except RecursionError:
                 raise ValueError("nested too deeply") from None
         return value
+
+
+def dig(value: Any, *path: str) -> Any:
+    """What stands at this path in someone else's JSON, or None."""
+    for key in path:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value

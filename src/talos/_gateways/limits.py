@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from msgspec import Struct
 
 from talos._base import patterns
+from talos._base.jsonl import dig
 from talos._gateways.gateways import Gateway
 from talos._gateways.http import Client
-from talos._gateways.listing import dig
 from talos._home.cache import Cache
 from talos._home.folder import Home
 

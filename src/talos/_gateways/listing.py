@@ -7,6 +7,7 @@ from typing import Any
 from msgspec import Struct
 
 from talos._base import jsonl
+from talos._base.jsonl import dig
 from talos._gateways import faults
 from talos._gateways.gateways import Gateway
 from talos._gateways.http import Client
@@ -30,12 +31,6 @@ class Facts(Struct, omit_defaults=True):
     adaptive: bool | None = None  # Anthropic: it takes an effort, and not a budget of thinking tokens.
     exists: bool | None = None
     is_ollama: bool = False
-
-
-def dig(value: Any, *path: str) -> Any:
-    for key in path:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
 
 
 class Asker:

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
+from talos._base.jsonl import dig
 from talos._base.words import size
 from talos._gateways.http import Client
 from talos._protocol.model import ModelError
@@ -55,13 +56,6 @@ async def exchange(url: str, headers: Mapping[str, str], body: bytes | None, sec
 
 def host_of(url: str) -> str:
     return urlsplit(url).netloc.rpartition("@")[2]
-
-
-def dig(value: Any, *path: str) -> Any:
-    """What stands at this path in someone else's JSON, or None."""
-    for key in path:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
 
 
 def tables(value: Any, *path: str) -> list[dict[str, Any]]:

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from msgspec import Struct
 from sqlalchemy import Connection
 
-from talos._gateways.once import dig
+from talos._base.jsonl import dig
 from talos_cloud._accounts import people, plans
 from talos_cloud._books import ledger
 from talos_cloud._books.ledger import Entry

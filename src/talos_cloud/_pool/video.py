@@ -12,8 +12,8 @@ from aiohttp import web
 from msgspec import Meta, Struct
 from sqlalchemy import Connection
 
+from talos._base.jsonl import dig
 from talos._base.words import shorten
-from talos._gateways.once import dig
 from talos._protocol.messages import Json
 from talos._tools.media.maker import is_text
 from talos._tools.media.video import FAILED, MOST_BYTES, as_form

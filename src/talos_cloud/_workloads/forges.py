@@ -9,8 +9,9 @@ import msgspec
 
 from talos import __version__
 from talos._base import jsonl
+from talos._base.jsonl import dig
 from talos._base.words import shorten
-from talos._gateways.once import Answer, dig, exchange, tables
+from talos._gateways.once import Answer, exchange, tables
 from talos._protocol.model import ModelError
 from talos_cloud._core.config import Hosting
 from talos_cloud._core.refusal import Refused

@@ -5,6 +5,7 @@ import contextlib
 
 from msgspec.structs import replace
 
+from talos._base.jsonl import dig
 from talos._base.threads import in_thread
 from talos._gateways import limits, prices
 from talos._gateways.account import cause_of
@@ -12,7 +13,7 @@ from talos._gateways.claude_code import program
 from talos._gateways.claude_code.conversation import Conversation, OutOfStep
 from talos._gateways.claude_code.listening import BrokenOff, Listener, reset_time
 from talos._gateways.gateways import Gateway, Gateways
-from talos._gateways.listing import Facts, dig
+from talos._gateways.listing import Facts
 from talos._protocol.events import Log, Notice, Replied, Spent
 from talos._protocol.messages import Billing, Reply, Usage
 from talos._protocol.model import ModelError, Request

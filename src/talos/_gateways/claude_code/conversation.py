@@ -4,11 +4,11 @@ import re
 from collections.abc import Sequence
 
 from talos import __version__
+from talos._base.jsonl import dig
 from talos._base.words import some
 from talos._gateways.claude_code import content
 from talos._gateways.claude_code.process import Process
 from talos._gateways.claude_code.program import LONGEST_HOLD_SECONDS, OLDEST, SERVER, Launch
-from talos._gateways.listing import dig
 from talos._protocol.messages import Json, Message, Reply, ToolMessage, Usage, UserMessage
 from talos._protocol.model import ModelError, Request
 

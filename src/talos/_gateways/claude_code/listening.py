@@ -6,10 +6,10 @@ from collections.abc import Callable
 from msgspec.structs import astuple, replace
 
 from talos._base import jsonl
+from talos._base.jsonl import dig
 from talos._base.words import shorten
 from talos._gateways import faults
 from talos._gateways.claude_code import USAGE_PAGE
-from talos._gateways.listing import dig
 from talos._gateways.wires.base import tokens
 from talos._gateways.wires.messages import Decoder
 from talos._protocol.events import Delta

@@ -9,10 +9,11 @@ from msgspec.structs import replace
 
 from talos._base import jsonl
 from talos._base.errors import TalosError, UsageError
+from talos._base.jsonl import dig
 from talos._gateways import faults
 from talos._gateways.gateways import Gateway
 from talos._gateways.hosted import Server
-from talos._gateways.once import Answer, NoAnswer, amount, dig, exchange
+from talos._gateways.once import Answer, NoAnswer, amount, exchange
 from talos._home.keys import is_real
 from talos._home.settings import Medium
 from talos._protocol.effects import Use

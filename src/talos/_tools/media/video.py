@@ -5,8 +5,9 @@ import os
 import re
 
 from talos._base.errors import TalosError
+from talos._base.jsonl import dig
 from talos._base.words import shorten
-from talos._gateways.once import Answer, amount, dig
+from talos._gateways.once import Answer, amount
 from talos._protocol.effects import Use
 from talos._protocol.events import Noted, Notice, Spent
 from talos._protocol.model import ModelError

@@ -5,9 +5,10 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 from talos._base import jsonl
+from talos._base.jsonl import dig
 from talos._gateways import faults
 from talos._gateways.gateways import Gateway
-from talos._gateways.once import Answer, amount, dig, tables, whole
+from talos._gateways.once import Answer, amount, tables, whole
 from talos._gateways.wires import responses
 from talos._protocol.messages import Json, Usage
 from talos._protocol.model import ModelError

@@ -5,8 +5,9 @@ import math
 import re
 from collections.abc import Awaitable, Callable
 
+from talos._base.jsonl import dig
 from talos._gateways import faults
-from talos._gateways.once import Answer, amount, dig
+from talos._gateways.once import Answer, amount
 from talos._protocol.tool import ToolError
 from talos._tools.web.searching import duckduckgo
 from talos._tools.web.searching.results import Quoting, line

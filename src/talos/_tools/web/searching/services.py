@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 from urllib.parse import urlencode
 
 from talos._base import jsonl
-from talos._gateways.once import Answer, dig, tables
+from talos._base.jsonl import dig
+from talos._gateways.once import Answer, tables
 from talos._protocol.tool import ToolError
 from talos._tools.web.searching import duckduckgo
 from talos._tools.web.searching.results import MOST_RESULTS, Hit, Quoting, line
