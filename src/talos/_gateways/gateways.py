@@ -175,7 +175,7 @@ def gateway_from(settings: Checked, name: str, config: schema.Gateway, table: st
         raise settings.error((table, name, "kind"), problem)
     kind = KINDS[kind_name]
     url = (config.base_url or (name in BUILT_IN and _from_variable(kind)) or kind.base_url).strip()
-    if not _is_address(url) and (url or kind_name != "llama.cpp"):
+    if not is_web_address(url) and (url or kind_name != "llama.cpp"):
         problem = f'the gateway {name} has no valid base_url. Give it one such as "http://127.0.0.1:8080/v1".'
         raise settings.error((table, name, "base_url"), problem)
     base, mark, query = url.partition("?")
@@ -195,7 +195,7 @@ def _from_variable(kind: Kind) -> str:
     return value
 
 
-def _is_address(url: str) -> bool:
+def is_web_address(url: str) -> bool:
     try:
         parts = urlsplit(url)
         return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0

@@ -8,7 +8,8 @@ from talos._base.errors import TalosError, UsageError
 from talos._base.jsonl import dig
 from talos._base.words import harmless, shorten, some
 from talos._gateways.gateways import Gateway, Gateways
-from talos._gateways.once import Answer, amount, exchange, host_of
+from talos._gateways.http import host_of
+from talos._gateways.once import Answer, amount, exchange
 
 _SECONDS = 60
 _MOST_BYTES = 50_000_000

@@ -131,7 +131,7 @@ class Client:
                 connection.close()
 
     def _explain(self, error: Exception, url: str, connected: bool) -> ModelError:
-        where = urlsplit(url).netloc.rpartition("@")[2]
+        where = host_of(url)
         detail = getattr(error, "strerror", None) or shorten(str(error), 150) or type(error).__name__
         if isinstance(error, ssl.SSLError) and not connected and "EOF" not in str(error):
             advice = "Check base_url, or name your own certificate authority in SSL_CERT_FILE."
@@ -201,7 +201,7 @@ def _connect(url: str, proxy: str | None) -> http.client.HTTPConnection:
         connection: http.client.HTTPConnection
         connection = http.client.HTTPSConnection(host, port, timeout=_CONNECT_SECONDS, context=_trust())
         if proxy:
-            connection.set_tunnel(target.netloc.rpartition("@")[2], headers=proxy_login(proxy))
+            connection.set_tunnel(host_of(url), headers=proxy_login(proxy))
     else:
         connection = http.client.HTTPConnection(host, port, timeout=_CONNECT_SECONDS)
     connection.connect()
@@ -212,6 +212,11 @@ def proxy_login(proxy: str) -> dict[str, str]:
     parts = urlsplit(proxy)
     login = f"{unquote(parts.username or '')}:{unquote(parts.password or '')}"
     return {"proxy-authorization": f"Basic {base64.b64encode(login.encode()).decode()}"} if parts.username else {}
+
+
+def host_of(url: str) -> str:
+    """With its port, and without a login."""
+    return urlsplit(url).netloc.rpartition("@")[2]
 
 
 def is_loopback(url: str) -> bool:

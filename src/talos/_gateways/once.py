@@ -4,11 +4,10 @@ import asyncio
 import json
 from collections.abc import Mapping
 from typing import Any, NamedTuple
-from urllib.parse import urlsplit
 
 from talos._base.jsonl import dig
 from talos._base.words import size
-from talos._gateways.http import Client
+from talos._gateways.http import Client, host_of
 from talos._protocol.model import ModelError
 
 
@@ -52,10 +51,6 @@ async def exchange(url: str, headers: Mapping[str, str], body: bytes | None, sec
     finally:
         client.close()
     return Answer(response.status, response.headers, b"".join(pieces))
-
-
-def host_of(url: str) -> str:
-    return urlsplit(url).netloc.rpartition("@")[2]
 
 
 def tables(value: Any, *path: str) -> list[dict[str, Any]]:

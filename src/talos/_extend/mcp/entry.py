@@ -12,6 +12,7 @@ from msgspec import Struct
 
 from talos._base.errors import UsageError
 from talos._base.words import shorten
+from talos._gateways.gateways import is_web_address
 from talos._home.saved import has_eaten_backslash, read_saved
 from talos._protocol.messages import Json
 
@@ -183,12 +184,7 @@ def _check_address(entry: Entry) -> None:
     entry.url = entry.url.strip()
     if not entry.url:
         raise UsageError("its entry has no url" if entry.type else "its entry has neither a command nor a url")
-    try:
-        parts = urlsplit(entry.url)
-        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and entry.url.isprintable()
-    except ValueError:
-        valid = False
-    if not valid:
+    if not (is_web_address(entry.url) and entry.url.isprintable()):
         raise UsageError("its url is not an http:// or https:// address")
     entry.headers = {name: value.strip() for name, value in entry.headers.items()}
     for name, value in entry.headers.items():

@@ -11,7 +11,7 @@ import urllib3
 from talos import __version__
 from talos._base.errors import TalosError, UsageError
 from talos._base.words import shorten
-from talos._gateways.http import proxy_for
+from talos._gateways.http import host_of, proxy_for
 
 T = TypeVar("T")
 _MOST_REDIRECTS = 8
@@ -28,7 +28,7 @@ class Source(NamedTuple):
 
     @property
     def host(self) -> str:
-        return urlsplit(self.url).netloc.rpartition("@")[2]
+        return host_of(self.url)
 
 
 @contextlib.contextmanager
@@ -57,7 +57,7 @@ def opened(
                 raise TalosError(f"{source.host} redirects to an address without encryption. Use another mirror.")
             url = onward
     except urllib3.exceptions.HTTPError as error:
-        raise _explain(Source(url).host, error) from None
+        raise _explain(host_of(url), error) from None
     raise TalosError(f"{source.host} redirects without end. Try again later.")
 
 

@@ -20,9 +20,9 @@ from talos._tools.browser.asking import Asking
 from talos._tools.browser.control import Control
 from talos._tools.browser.reports import Reports
 from talos._tools.browser.tabs import Tabs
-from talos._tools.browser.tunnel import addresses_of, endpoint, proxy_of
+from talos._tools.browser.tunnel import addresses_of, proxy_of
 from talos._tools.web.own_window import refuse_window
-from talos._tools.web.sites import Site
+from talos._tools.web.sites import Site, endpoint
 
 _TICKET_SECONDS = 2
 _BARRED_SECONDS = 10  # A browser may put off a WebSocket for five.

@@ -17,15 +17,10 @@ from talos._home.window import is_window_port
 from talos._protocol.tool import ToolError
 from talos._tools.base import Workspace
 from talos._tools.web.own_window import WINDOW
-from talos._tools.web.sites import Site, site_of
+from talos._tools.web.sites import Site, endpoint, site_of
 
 _CONNECT_SECONDS = 15
 Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
-
-
-def endpoint(url: str, site: Site) -> Site:
-    """With its port spelt out."""
-    return Site(site.host, site.port or (443 if url.lower().startswith("https:") else 80))
 
 
 async def addresses_of(host: str) -> list[str]:

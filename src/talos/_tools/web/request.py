@@ -9,7 +9,7 @@ from talos._base.text import readable
 from talos._base.words import harmless, shorten, size
 from talos._protocol.effects import Use
 from talos._protocol.tool import ToolError
-from talos._tools.web.sites import Site, site_of
+from talos._tools.web.sites import Site, endpoint, site_of
 
 MAX_ADDRESS_CHARACTERS = 16_000
 MAX_BODY_BYTES = 1_000_000
@@ -44,8 +44,7 @@ class Request(NamedTuple):
 
     @property
     def endpoint(self) -> Site:
-        """With its port spelt out."""
-        return Site(self.site.host, self.site.port or (443 if self.secure else 80))
+        return endpoint(self.url, self.site)
 
     @property
     def acts(self) -> bool:

@@ -55,6 +55,11 @@ def site_of(url: str) -> Site:
         ) from None
 
 
+def endpoint(url: str, site: Site) -> Site:
+    """With its port spelt out."""
+    return Site(site.host, site.port or (443 if url.lower().startswith("https:") else 80))
+
+
 def _host(name: str) -> str:
     if ":" in name:
         return str(ipaddress.IPv6Address(name))

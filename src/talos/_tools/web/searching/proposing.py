@@ -10,9 +10,10 @@ from talos._base.errors import UsageError
 from talos._base.jsonl import dig
 from talos._gateways import faults
 from talos._gateways.access import access_to
-from talos._gateways.gateways import Gateway
+from talos._gateways.gateways import Gateway, is_web_address
 from talos._gateways.hosted import Server
-from talos._gateways.once import Answer, amount, exchange, host_of
+from talos._gateways.http import host_of
+from talos._gateways.once import Answer, amount, exchange
 from talos._protocol.effects import Use
 from talos._protocol.messages import Usage
 from talos._protocol.model import ModelError
@@ -153,16 +154,13 @@ def _checked(given: str) -> str:
 
 def address_of(service: Service, base_url: str) -> tuple[str, dict[str, str]]:
     """Where to ask, and the header for a login that the address holds."""
-    try:
-        parts = urlsplit(base_url.strip())
-        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
-            raise ValueError
-    except ValueError:
-        raise ToolError('base_url under [web_search] is not an address such as "https://search.example.org".') from None
+    if not is_web_address(base_url := base_url.strip()):
+        raise ToolError('base_url under [web_search] is not an address such as "https://search.example.org".')
+    parts = urlsplit(base_url)
     # People paste the whole address of a search, or a part of it.
     path, steps = parts.path.rstrip("/"), service.path.rstrip("/").split("/")
     for length in range(len(steps), 1, -1):
         path = path.removesuffix("/".join(steps[:length]))
-    url = f"{parts.scheme}://{host_of(base_url.strip())}{path}{service.path}"
+    url = f"{parts.scheme}://{host_of(base_url)}{path}{service.path}"
     login = base64.b64encode(unquote(f"{parts.username}:{parts.password or ''}").encode()).decode()
     return url, {"authorization": f"Basic {login}"} if parts.username else {}
