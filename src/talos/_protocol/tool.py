@@ -48,7 +48,7 @@ MOVE_ON = "Do not retry it or work around this. Do what you can without it, and 
 class Refused(Exception):
     def __init__(self, reason: str, advice: str = MOVE_ON) -> None:
         super().__init__(f"Refused: {reason}. {advice}")
-        self.reason = reason
+        self.reason, self.advice = reason, advice
 
 
 class Offer(NamedTuple):

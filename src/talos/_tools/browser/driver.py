@@ -86,10 +86,8 @@ class Driver:
             refusal = self.guard.asking.refusal
         text = first_page(self.workspace, self.veil("\n".join(filter(None, [self.reports.take(), result.text]))))
         if isinstance(refusal, Refused):
-            advice = str(refusal).partition(f"{refusal.reason}. ")[2]
-            raise Refused(
-                refusal.reason, f"{advice}\nThe action was done, and only what is blocked below was not.\n{text}"
-            )
+            done = "The action was done, and only what is blocked below was not."
+            raise Refused(refusal.reason, f"{refusal.advice}\n{done}\n{text}")
         if refusal:
             raise refusal
         return result._replace(text=text, foreign="a web page")

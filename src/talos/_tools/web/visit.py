@@ -43,8 +43,7 @@ class Visit:
                 seen.append(request := await self._onward(seen, answer))
                 answer = await self._send_and_pay(request, seen[0])
         except Refused as refusal:
-            advice = str(refusal).partition(f"{refusal.reason}. ")[2]
-            raise Refused(refusal.reason, self._paid + sent + advice) from None
+            raise Refused(refusal.reason, self._paid + sent + refusal.advice) from None
         except ToolError as error:
             raise ToolError(f"{self._paid}{sent}{error}") from None
         result = await result_of(self._workspace, request, answer, moved=len(seen) > 1)
