@@ -121,8 +121,7 @@ class Calls:
                 raise ToolError("This call was allowed only in the sandbox, and its tool cannot use one.")
             return await proposal.run_confined(confinement)
 
-        if decision.taints and not self.journal.state.tainted:
-            self.journal.record(e.Tainted(decision.taints))
+        self.journal.taint(decision.taints)
         # A command that only reads needs no checkpoint.
         command = next(
             (one.command for one in proposal.effects if isinstance(one, Run) and not decision.reads_only), None
@@ -130,8 +129,7 @@ class Calls:
         if any(isinstance(one, Use) and one.files for one in proposal.effects):
             command = command or ""
         result = await (run() if command is None else self.tracker.around(command, run))
-        if result.foreign and not self.journal.state.tainted:
-            self.journal.record(e.Tainted(result.foreign))
+        self.journal.taint(result.foreign)
         return result
 
     def _count(self, call: Call, ended: e.CallEnded, changed: bool) -> None:

@@ -91,8 +91,8 @@ class Session(Agent):
 
     async def send(self, command: c.Command) -> Told:
         """Raises TalosError if the command cannot be taken now."""
-        if isinstance(command, c.Prompt | c.Steer) and command.foreign and not self.journal.state.tainted:
-            self.journal.record(e.Tainted(command.foreign))
+        if isinstance(command, c.Prompt | c.Steer):
+            self.journal.taint(command.foreign)
         match command:
             case c.Prompt():
                 await self._begin(command)

@@ -11,7 +11,7 @@ from talos._base.errors import TalosError, Unavailable, UsageError
 from talos._base.files import open_descriptor, write_all
 from talos._base.locks import open_folder, share_lock, try_lock
 from talos._home.masking import Mask
-from talos._protocol.events import FORMAT, Delta, Event, Helped, Rewound
+from talos._protocol.events import FORMAT, Delta, Event, Helped, Rewound, Tainted
 from talos._protocol.state import State
 
 Listener = Callable[[Event | Delta], None]
@@ -81,8 +81,9 @@ class Journal:
     def _load(self) -> None:
         # A child that the last writer was just starting holds the lock for a moment longer.
         if not try_lock(self._file, seconds=0.5):
-            name = os.path.basename(self.path).removesuffix(".jsonl")
-            raise Unavailable(f"Session {name} is in use by another Talos process. Wait for it to end, or stop it.")
+            raise Unavailable(
+                f"Session {self.session} is in use by another Talos process. Wait for it to end, or stop it."
+            )
         self.last_alive = os.fstat(self._file).st_mtime
         with open(self._file, "rb", closefd=False) as file:
             data = file.read()
@@ -125,6 +126,16 @@ class Journal:
         except JournalError:
             self._stamp(event)
             return self._publish(_READER.read(self.mask.data(jsonl.line(event))))
+
+    def taint(self, source: str) -> None:
+        """Only the first source is recorded, and an empty one is none."""
+        if source and not self.state.tainted:
+            self.record(Tainted(source))
+
+    @property
+    def session(self) -> str:
+        """Its id. A private session's is empty."""
+        return os.path.basename(self.path).removesuffix(".jsonl")
 
     @property
     def failure(self) -> JournalError | None:

@@ -25,10 +25,6 @@ class ScriptError(TalosError):
         super().__init__(f"{name} {'was stopped' if self.limit else 'failed'}{place}: {what}.")
 
 
-def session_of(lead: Agent) -> str:
-    return os.path.basename(lead.journal.path).removesuffix(".jsonl")
-
-
 class Go:
     """For the workflow's newest `WorkflowStarted`."""
 
@@ -36,7 +32,7 @@ class Go:
         self._lead, self._journal, self._number = lead, lead.journal, number
         self._ledger = ledgers(lead.journal.events)[number]
         self._agents, self._engine = Agents(lead, number), Engine()
-        session = session_of(lead)
+        session = lead.journal.session
         self._id = session and id_of(session, number)  # A private session has none.
         self._times = Counter[str]()  # How often the same thing was asked.
         self._open: dict[str, Ask] = {}

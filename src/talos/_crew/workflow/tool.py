@@ -11,7 +11,7 @@ from talos._base import jsonl
 from talos._base.files import write_atomically
 from talos._base.words import count, harmless
 from talos._crew.tools import WORKFLOW, CrewTool, approval_of
-from talos._crew.workflow.go import Go, ScriptError, session_of
+from talos._crew.workflow.go import Go, ScriptError
 from talos._crew.workflow.ledger import Ledger, ledgers
 from talos._protocol import events as e
 from talos._protocol.state import last_run
@@ -66,7 +66,7 @@ class Workflow(CrewTool[_Arguments]):
             raise Refused(reason, "Tell the user so, and do not do its work in another way.")
 
     def _keep(self, text: str) -> str:
-        if not (session := session_of(self.agent)):  # A private session leaves nothing behind.
+        if not (session := self.agent.journal.session):  # A private session leaves nothing behind.
             return ""
         home, data = self.agent.commons.gateways.home, text.encode()
         home.make("workflows", session)  # It goes when the session is deleted.

@@ -11,7 +11,6 @@ from talos._machine.browser_profile import Profile
 from talos._machine.chromium import Chromium
 from talos._machine.devtools import Declined, Gone, Silent
 from talos._protocol.effects import Effect
-from talos._protocol.events import Tainted
 from talos._protocol.tool import LEAVE, Refused, Result, ToolError
 from talos._tools.base import Workspace
 from talos._tools.browser import showing
@@ -65,9 +64,7 @@ class Driver:
         """`turns` is how often the user had used the browser when the call came."""
         await self.control.wait()
         self.control.refuse_stale(step.effects, turns)
-        journal = self.workspace.journal
-        if not journal.state.tainted:  # Now and not with the result: a refusal may quote a page too.
-            journal.record(Tainted("a web page"))
+        self.workspace.journal.taint("a web page")  # Now and not with the result: a refusal may quote a page too.
         with self.guard.asking.during(LEAVE.get()):
             try:
                 if self.tabs and self.tabs.devtools.ended.done():

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import os
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -40,7 +39,7 @@ class Payer:
         self, draft: Row, seller: Seller | None, words: str, sign: Callable[[Keys], Signed]
     ) -> tuple[Row, Signed]:
         """What this returns is in the ledger and the journal, and may be sent once."""
-        session = os.path.basename(self._journal.path).removesuffix(".jsonl")
+        session = self._journal.session
         # A private session leaves what the caps need, and not what it looked at.
         draft = replace(draft, session=session, url=self._journal.mask(draft.url) if session else "")
         keys = await self.or_refuse(self.wallet.vault.unlock)  # Before any card, so that no yes is in vain.

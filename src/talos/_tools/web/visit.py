@@ -9,7 +9,6 @@ from talos._base.words import shorten
 from talos._gate.leaks import carries_key
 from talos._gateways.http import proxy_for
 from talos._home.window import is_window_port
-from talos._protocol.events import Tainted
 from talos._protocol.tool import LEAVE, Refused, Result, ToolError
 from talos._tools.base import Workspace
 from talos._tools.web.exchange import Answer, exchange, look_up
@@ -90,8 +89,7 @@ class Visit:
             caution = " It may have acted on the request, so check before a repeat." * request.acts
             raise ToolError(f"{request.site} did not answer within {MAX_SECONDS:g} s.{caution}") from None
         # Now and not with the result: a redirect is a stranger's words too, even if it is then refused.
-        if not self._workspace.journal.state.tainted:
-            self._workspace.journal.record(Tainted(f"the site {request.site}"))
+        self._workspace.journal.taint(f"the site {request.site}")
         return answer
 
     async def _onward(self, seen: list[Request], answer: Answer) -> Request:
