@@ -48,7 +48,7 @@ async def attach(
             fitted = await in_thread(lambda data=data: documents.fit_picture(io.BytesIO(data)))  # type: ignore[misc]
         except ToolError as error:
             raise UsageError(str(error)) from None
-        pictures.append(Picture(workspace.blobs.put(fitted.data), fitted.media_type))
+        pictures.append(fitted.stored_in(workspace.blobs))
     # Only the user's own typing can name a file, and not what was piped in.
     for name in _named(text.partition("\n<stdin>\n")[0], workspace)[:MAX_ATTACHMENTS]:
         if why := places.closed(path := workspace.real(name), reading=True) or (

@@ -120,5 +120,4 @@ class Extensions:
         return Programs(self._environment)
 
     def _picture(self, data: bytes) -> Picture:
-        fitted = documents.fit_picture(io.BytesIO(data))
-        return Picture(self._records.blobs.put(fitted.data), fitted.media_type)
+        return documents.fit_picture(io.BytesIO(data)).stored_in(self._records.blobs)

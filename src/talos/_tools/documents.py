@@ -9,10 +9,13 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
 from talos._base.words import count, plain, shorten
+from talos._protocol.messages import Picture
 from talos._protocol.tool import ToolError
 
 if TYPE_CHECKING:
     from pypdf import PageObject
+
+    from talos._store.blobs import Blobs
 
 MAX_FILE_BYTES = 250_000_000  # Their libraries read a WebP, or a damaged PDF, whole.
 MAX_SIDE = 1568
@@ -25,6 +28,9 @@ class Fitted(NamedTuple):
     data: bytes
     media_type: str
     remark: str
+
+    def stored_in(self, blobs: "Blobs") -> Picture:
+        return Picture(blobs.put(self.data), self.media_type)
 
 
 def is_picture(head: bytes) -> bool:

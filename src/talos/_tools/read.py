@@ -10,7 +10,6 @@ from talos._base.threads import in_thread
 from talos._base.words import count, size
 from talos._protocol import effects
 from talos._protocol.events import FileSeen
-from talos._protocol.messages import Picture
 from talos._protocol.tool import Proposal, Result, ToolError
 from talos._store.objects import blob_id
 from talos._tools import documents
@@ -79,7 +78,7 @@ class Read(Tool[_Arguments]):
                 raise ToolError(f"{name} is larger than {most}, the most for a picture or PDF. Shrink or split it.")
             if documents.is_picture(data):
                 fitted = documents.fit_picture(source)
-                picture = Picture(self.workspace.blobs.put(fitted.data), fitted.media_type)
+                picture = fitted.stored_in(self.workspace.blobs)
                 result = Result(f"The picture {name} ({fitted.remark}) follows.", pictures=(picture,))
             elif documents.is_pdf(data):
                 result = Result(

@@ -6,7 +6,6 @@ from collections.abc import Awaitable
 
 from talos._base.words import shorten
 from talos._machine.devtools import Declined
-from talos._protocol.messages import Picture
 from talos._protocol.tool import Result, ToolError
 from talos._tools.browser import acting, showing
 from talos._tools.browser.addresses import Place
@@ -73,7 +72,7 @@ async def with_text(driver: Driver, tab: Tab, text: str) -> Known:
 async def screenshot(driver: Driver, tab: Tab, node: Node | None) -> Result:
     await (reading := driver.reading(tab)).page()
     shot = await showing.screenshot(tab, node, driver.veil.fields | reading.hidden | await echoes(tab, driver.veil))
-    picture = Picture(driver.workspace.blobs.put(shot.data), shot.media_type)
+    picture = shot.stored_in(driver.workspace.blobs)
     return Result(f"{showing.heading(tab, driver.veil)}\nThe screenshot ({shot.remark}) follows.", pictures=(picture,))
 
 

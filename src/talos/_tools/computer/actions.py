@@ -15,7 +15,6 @@ from talos._gate.places import Places
 from talos._machine.desktop.opening import open_desktop
 from talos._machine.desktop.seam import Desktop, Point, Window
 from talos._protocol.effects import Effect, Use
-from talos._protocol.messages import Picture
 from talos._protocol.tool import Refused, Result, ToolError
 from talos._tools.base import Workspace
 from talos._tools.computer import keys, looking
@@ -75,7 +74,7 @@ class Actions:
     async def _screenshot(self) -> Result:
         await asyncio.sleep(self._drawn_at - time.monotonic())
         self._seen, fitted = await self._with_desktop(lambda desktop: looking.screenshot(desktop, self._guard))
-        picture = Picture(self._workspace.blobs.put(fitted.data), fitted.media_type)
+        picture = fitted.stored_in(self._workspace.blobs)
         return Result(f"The screenshot ({fitted.remark}) follows.", pictures=(picture,), foreign=SCREEN)
 
     async def _windows(self) -> Result:

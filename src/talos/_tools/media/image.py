@@ -11,7 +11,7 @@ from talos._base.words import shorten
 from talos._gateways.once import Answer, tables, whole
 from talos._gateways.prices import Rates, flat
 from talos._protocol.events import Notice
-from talos._protocol.messages import Json, Picture, Usage
+from talos._protocol.messages import Json, Usage
 from talos._protocol.tool import Proposal, Result, ToolError
 from talos._tools import documents
 from talos._tools.media.maker import Maker, charge, within
@@ -49,7 +49,7 @@ def propose(maker: Maker, prompt: str, path: str, shape: str) -> Proposal:
             saved = file.save(data)
             return saved._replace(text=f"{saved.text} {error}", failed=True)
         saved = file.save(_converted(data, _FORMATS[file.ending]), f"{fitted.remark}, ")
-        return saved._replace(pictures=(Picture(maker.workspace.blobs.put(fitted.data), fitted.media_type),))
+        return saved._replace(pictures=(fitted.stored_in(maker.workspace.blobs),))
 
     return maker.propose(f'a {shape} picture of "{shorten(prompt, 300)}"', prompt, file, bill, run)
 
