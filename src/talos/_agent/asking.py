@@ -13,7 +13,7 @@ from talos._agent.history import NOTE, History
 from talos._base.errors import TalosError
 from talos._base.words import count
 from talos._protocol import events as e
-from talos._protocol.messages import Call, Effort, Reply, UserMessage
+from talos._protocol.messages import Call, Reply, UserMessage
 from talos._protocol.model import Holder, Model, ModelError, Request
 from talos._store.blobs import Blobs
 from talos._store.journal import Journal
@@ -75,17 +75,10 @@ class Asking:
         self.journal.record(e.Requested())
         await Compaction(self.journal, self.history, self.window).run(self._summary, summarise=True)
 
-    async def aside(self, purpose: str, system: str, text: str, effort: Effort = "default") -> str:
+    async def aside(self, purpose: str, system: str, text: str) -> str:
         """A request outside the conversation, to the session's own model and with no tools."""
-        request = Request(
-            system,
-            (),
-            [UserMessage(self.journal.mask(text))],
-            effort=effort,
-            aside=purpose,
-            hands_over=purpose != "judge",
-            budget=self._guard,
-        )
+        messages = [UserMessage(self.journal.mask(text))]
+        request = Request(system, (), messages, aside=purpose, hands_over=purpose != "judge", budget=self._guard)
         replied = await self.model.reply(request, self.journal)
         self.journal.record(e.Spent(replied.model, purpose, replied.usage, replied.cost_usd, replied.billing))
         return replied.reply.text
@@ -100,10 +93,9 @@ class Asking:
     def _request(self) -> Request:
         state, history = self.journal.state, self.history
         assert state.configured is not None
-        tokens = int(history.tokens() * history.scale)
         return Request(
             state.configured.system, state.configured.tools, history.messages(), self.blobs.get,
-            state.effort or "default", tokens, budget=self._guard,
+            state.effort or "default", history.scaled_tokens(), budget=self._guard,
             standing=[NOTE + text for text in state.standing.values()],
         )  # fmt: skip
 
@@ -112,7 +104,7 @@ class Asking:
         heavy = error.status == 413 and self.history.pictures(untried=False)
         if error.kind == "overflow" and not heavy:
             # Unless the provider names a smaller window, our estimate was too low and this request filled it.
-            tokens = int(self.history.tokens() * self.history.scale)
+            tokens = self.history.scaled_tokens()
             smaller = min(self.window, error.window or tokens, tokens)
             if smaller * FULL < self.history.fixed_tokens * self.history.scale * 1.5:
                 raise TalosError(f"{error} Compacting cannot help, as the request is small already. Use another model.")

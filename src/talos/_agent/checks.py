@@ -13,27 +13,7 @@ if TYPE_CHECKING:
     from tree_sitter import Node
 
 _SEQUENCES = ("program", "compound_statement", "subshell")
-_HARMLESS = frozenset(
-    [
-        "echo",
-        "printf",
-        "true",
-        ":",
-        "exit",
-        "cat",
-        "head",
-        "tail",
-        "grep",
-        "wc",
-        "tee",
-        "ls",
-        "pwd",
-        "cd",
-        "source",
-        ".",
-        "export",
-    ]
-)
+_HARMLESS = frozenset("echo printf true : exit cat head tail grep wc tee ls pwd cd source . export".split())
 _OTHER = "a later command"
 
 

@@ -36,7 +36,7 @@ class Compaction:
     async def run(self, ask: Callable[[str, str], Awaitable[str]], summarise: bool = False) -> None:
         messages = self._history.messages()
         self._require_room(self._room)
-        event = self._without_old_output(messages)
+        event = self._keeping(messages, int(self._room * _RECENT))
         if summarise or total_tokens(compacted(messages, event)) > self._room * _GOOD_ENOUGH:
             event = await self._summed_up(messages, ask)
         scale, after = self._history.scale, self._history.fixed_tokens + total_tokens(compacted(messages, event))
@@ -50,9 +50,6 @@ class Compaction:
                 f"The instructions and tools alone take about {fixed:,} of the model's {self._true_window:,} tokens, "
                 "so compacting cannot make room. Shorten AGENTS.md and start a new session, or use a larger model."
             )
-
-    def _without_old_output(self, messages: Sequence[Message]) -> e.Compacted:
-        return self._keeping(messages, int(self._room * _RECENT))
 
     def _keeping(self, messages: Sequence[Message], room: int) -> e.Compacted:
         """Keeps the newest turns that fit. If not even one does, its results are cut to fit."""

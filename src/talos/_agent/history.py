@@ -85,6 +85,10 @@ class History:
         self._catch_up()
         return self._count()
 
+    def scaled_tokens(self) -> int:
+        """As the provider would count them."""
+        return int(self.tokens() * self.scale)
+
     def _count(self) -> int:
         self._tokens += total_tokens(self._messages[self._counted :])
         self._counted = len(self._messages)

@@ -64,11 +64,11 @@ class Instructions:
 
     def render(self, file: File) -> str:
         folder = relative(os.path.dirname(file.path), self._places.root)
-        scope = "" if folder == "." or inside(file.path, self._places.data) else f", for {folder}/"
+        scope = "" if folder == "." or self._is_own(file.path) else f", for {folder}/"
         return f"Instructions from {self._name(file.path)}{scope}:\n{file.text}"
 
     def _name(self, path: str) -> str:
-        return "the user's own AGENTS.md" if inside(path, self._places.data) else relative(path, self._places.root)
+        return "the user's own AGENTS.md" if self._is_own(path) else relative(path, self._places.root)
 
     def _is_own(self, path: str) -> bool:
         return inside(path, self._places.data)

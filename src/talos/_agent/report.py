@@ -102,7 +102,7 @@ def report_of(run: Sequence[e.Event], session: str, root: str) -> Report:
         refused=tuple(
             Refusal(one.tool, one.reason) for one in everyones if isinstance(one, e.CallEnded) and one.reason
         ),
-        notes=tuple(_notes(run)),
+        notes=tuple(_notes(run, spending)),
         usage=Tokens(spending.usage.input, spending.usage.cached, spending.usage.output),
         cost_usd=spending.cost,
         spending=str(spending),
@@ -128,9 +128,9 @@ def _is_the_check(event: e.Event, run: Sequence[e.Event]) -> bool:
     return isinstance(event, e.CommandStarted) and event.command == getattr(run[0], "check", None)
 
 
-def _notes(run: Sequence[e.Event]) -> list[str]:
+def _notes(run: Sequence[e.Event], spending: Spending) -> list[str]:
     notes = [event.text for event in run if isinstance(event, e.Notice) and event.lasting]
-    if Spending(run).uncounted:
+    if spending.uncounted:
         notes.append("The gateway gave no token counts for some replies, so the true figures are higher.")
     plan = next((event.items for event in reversed(run) if isinstance(event, e.TodoSet)), [])
     if still_open := [shorten(item.text, 60) for item in plan if not item.done]:

@@ -154,11 +154,9 @@ class Tracker:
         began = time.monotonic()
         try:
             tree = await in_thread(self._checkpoints.snapshot)
-            made = (
-                await in_thread(lambda: self._checkpoints.differences(since, tree))
-                if since not in (None, tree) and since
-                else {}
-            )
+            made = {}
+            if since and since != tree:
+                made = await in_thread(lambda: self._checkpoints.differences(since, tree))
         except NotCovered as reason:
             self._give_up(reason)
             return None

@@ -158,9 +158,8 @@ class Serving:
             self.over.set()
 
     def _glance(self) -> Glance:
-        session, state, history = self._session, self._journal.state, self._session.history
-        price = self._spending.update().price if self._spending.update().billing else ""
-        tokens = int(history.tokens() * history.scale)
+        session, state, spent = self._session, self._journal.state, self._spending.update()
+        price, tokens = spent.price if spent.billing else "", session.history.scaled_tokens()
         jobs = (job for job in session.running.jobs.values() if job.live and not job.watched)
         return Glance(
             session.records.id, session.records.cwd, session.model.name, state.mode, state.effort or "default", tokens,

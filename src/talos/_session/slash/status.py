@@ -57,7 +57,7 @@ async def cost(session: Session, argument: str) -> str:
 
 async def context(session: Session, argument: str) -> str:
     history, window = session.history, session.window()
-    used = int(history.tokens() * history.scale)
+    used = history.scaled_tokens()
     kinds = {"Your words and notes": UserMessage, "Replies": Reply, "Tool output": ToolMessage}
     parts = {"Instructions and tools": history.fixed_tokens}
     parts |= {
