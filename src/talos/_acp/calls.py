@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from acp import schema as s
 
-from talos._base.words import harmless
+from talos._base.words import fence_for, harmless
 from talos._protocol import events as e
 from talos._protocol.effects import Delete, Read, Run, Use, Write
 
@@ -30,7 +30,7 @@ def block(words: str) -> s.TextContentBlock:
 
 def fenced(words: str, language: str = "") -> str:
     """Text that stays text where Markdown is shown."""
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`{3,}", words))])
+    fence = fence_for(words)
     return f"{fence}{language}\n{harmless(words)}\n{fence}"
 
 

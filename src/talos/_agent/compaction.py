@@ -75,9 +75,7 @@ class Compaction:
         state, length = self._journal.state, min(self._room // 8, 4000)
         standing = [NOTE + text for text in state.standing.values()]
         if state.todo:
-            standing.append(
-                "Your plan:\n" + "\n".join(f"[{'x' if one.done else ' '}] {one.text}" for one in state.todo)
-            )
+            standing.append("Your plan:\n" + "\n".join(map(str, state.todo)))
         self._require_room(room := self._room - text_tokens(standing))
         room -= length + 100
         words = state.words[: len(state.words) - self._history.unread_words()]

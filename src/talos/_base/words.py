@@ -6,6 +6,7 @@ from talos._base import patterns
 
 _ESCAPES = patterns.pattern(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[()][0-B]|[@-_])")
 _CONTROLS = patterns.pattern(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]+")
+_TICKS = patterns.pattern("`{3,}")
 _UNSEEN = patterns.pattern("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
@@ -49,6 +50,11 @@ def suggestion(word: str, known: Sequence[str], likeness: float = 0.6) -> str:
 
     near = difflib.get_close_matches(word, known, n=1, cutoff=likeness)
     return f" Did you mean {near[0]}?" if near else ""
+
+
+def fence_for(text: str) -> str:
+    """A Markdown fence that nothing in the text can close."""
+    return "`" * max([3, *(len(run) + 1 for run in _TICKS.findall(text))])
 
 
 def plain(output: str) -> str:

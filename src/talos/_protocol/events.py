@@ -40,6 +40,9 @@ class Todo(Struct, frozen=True):
     text: str
     done: bool = False
 
+    def __str__(self) -> str:
+        return f"[{'x' if self.done else ' '}] {self.text}"
+
 
 class Script(Struct, frozen=True, omit_defaults=True):
     """A workflow's JavaScript."""

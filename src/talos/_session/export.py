@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from talos._agent.report import Payment
 from talos._agent.spending import Spending
 from talos._base import jsonl
-from talos._base.words import count, harmless, shorten
+from talos._base.words import count, fence_for, harmless, shorten
 from talos._protocol import events as e
 from talos._protocol.effects import Run
 from talos._protocol.state import unwrapped
@@ -88,7 +88,7 @@ def _parts(event: e.Event, questions: set[str]) -> Iterator[str]:
 
 
 def _fenced(text: str, language: str = "text") -> str:
-    fence = "`" * (max(map(len, re.findall("`{3,}", text)), default=2) + 1)
+    fence = fence_for(text)
     return "\n".join([fence + language, text.rstrip("\n"), fence])
 
 

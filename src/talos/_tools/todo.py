@@ -38,4 +38,4 @@ class Todo(Tool[_Arguments]):
 
 
 def listed(items: Sequence[events.Todo]) -> str:
-    return "\n".join(f"[{'x' if item.done else ' '}] {item.text}" for item in items)
+    return "\n".join(map(str, items))

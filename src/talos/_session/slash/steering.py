@@ -52,9 +52,7 @@ async def todo(session: Session, argument: str) -> str:
             )
     elif action:
         raise UsageError("Write /todo add TEXT, done N, open N, edit N TEXT, remove N or clear, with N from the list.")
-    shown = (
-        "\n".join(f"{at}. [{'x' if item.done else ' '}] {item.text}" for at, item in enumerate(items, 1)) or "No plan."
-    )
+    shown = "\n".join(f"{at}. {item}" for at, item in enumerate(items, 1)) or "No plan."
     if action:
         session.journal.record(e.TodoSet(items))
         session.journal.record(e.Noted(f"The user changed your plan. It is now:\n{shown}"))

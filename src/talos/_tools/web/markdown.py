@@ -3,6 +3,8 @@
 import re
 from typing import Any, TypeAlias
 
+from talos._base.words import fence_for
+
 Element: TypeAlias = Any  # lxml comes without types.
 _BLOCKS = set(
     "address article aside body caption center dd details div dl fieldset figcaption figure footer form header hr "
@@ -85,7 +87,7 @@ def _code_block(element: Element) -> str:
     code = element.text_content().replace("\r\n", "\n").strip("\n").rstrip()
     classes = " ".join(element.xpath("@class|code/@class|../@class|../../@class"))
     language = re.search(r"\b(?:language|lang|highlight(?:-source)?)-(?!default|none)([\w+#]+)", classes)
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", code))])
+    fence = fence_for(code)
     return "\n\n" + _verbatim(f"{fence}{language[1] if language else ''}\n{code}\n{fence}") + "\n\n" if code else ""
 
 
