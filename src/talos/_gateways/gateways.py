@@ -34,6 +34,11 @@ class Gateway(NamedTuple):
     def kind(self) -> Kind:
         return KINDS[self.kind_name]
 
+    @property
+    def has_media(self) -> bool:
+        """Whether it may have OpenAI's routes for pictures, sound and video."""
+        return self.kind.wire in ("chat", "responses") and self.kind.billing != "plan" and bool(self.base_url)
+
     def url(self, path: str) -> str:
         return f"{self.base_url}{path}{self.query}"
 

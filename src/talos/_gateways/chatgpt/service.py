@@ -1,7 +1,6 @@
 """Requests to OpenAI's sign-in service. All of them block."""
 
 import asyncio
-import json
 import os
 import re
 import time
@@ -14,6 +13,7 @@ from talos import __version__
 from talos._base.errors import TalosError, UsageError
 from talos._gateways.chatgpt.accounts import Account
 from talos._gateways.http import Client
+from talos._gateways.once import Answer
 from talos._protocol.model import ModelError
 
 RESOURCE = "https://api.openai.com/v1"
@@ -71,18 +71,14 @@ def _token(value: object) -> str:
 
 def _ask(path: str, form: dict[str, str] | None) -> dict[str, Any]:
     try:
-        status, wait, data = asyncio.run(_exchange(issuer(), path, form))
+        answer = asyncio.run(_exchange(issuer(), path, form))
     except TimeoutError:
         raise ModelError(f"{_SERVICE} did not answer within {_SECONDS} s. Try again.", "passing") from None
     except ModelError as error:  # Its advice is about a gateway's settings, which play no part here.
         cause = str(error).rpartition(". ")[0]
         check = "the network and HTTPS_PROXY" if error.kind == "passing" else "HTTPS_PROXY and SSL_CERT_FILE"
         raise ModelError(f"{cause}. Check {check}, and try again.", error.kind) from None
-    try:
-        body = json.loads(data)
-    except (ValueError, RecursionError):
-        body = None
-    body = body if isinstance(body, dict) else {}
+    status, wait, body = answer.status, answer.headers.get("retry-after", ""), answer.json()
     if 200 <= status < 300:
         return body
     if 400 <= status < 500 and status not in (408, 429) and (code := _code(body)):
@@ -99,13 +95,13 @@ def _code(body: dict[str, Any]) -> str:
     return code if isinstance(code, str) and re.fullmatch(r"[a-z_]{1,60}", code) else ""
 
 
-async def _exchange(base: str, path: str, form: dict[str, str] | None) -> tuple[int, str, bytes]:
+async def _exchange(base: str, path: str, form: dict[str, str] | None) -> Answer:
     headers = {"accept": "application/json", "user-agent": f"talos/{__version__}"}
     if form:
         headers["content-type"] = "application/x-www-form-urlencoded"
     client, body = Client(base, _SECONDS), urlencode(form).encode() if form else None
     try:
         async with asyncio.timeout(_SECONDS), client.request(base + path, headers, body) as response:
-            return response.status, response.headers.get("retry-after", ""), await response.whole()
+            return Answer(response.status, response.headers, await response.whole())
     finally:
         client.close()

@@ -37,7 +37,7 @@ async def speak(gateways: Gateways, chosen: Voice, text: str) -> bytes:
 
 def _gateway(gateways: Gateways, setting: str, name: str | None) -> tuple[Gateway, str]:
     gateway, model = gateways.split(name or "")
-    if gateway.kind.wire not in ("chat", "responses") or gateway.kind.billing == "plan" or not gateway.base_url:
+    if not gateway.has_media:
         problem = f"the gateway {gateway.name} has no speech. Name an OpenAI-compatible one, or remove {setting}."
         raise gateways.settings.error(("voice", setting), problem)
     return gateway, model

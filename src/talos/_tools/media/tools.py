@@ -63,7 +63,7 @@ class _MediaTool(Tool[A]):
             raise (ToolError(f"[media.{self.name}] cannot be used. {error}") if named else unset) from None
         if named is None and not (key and gateway.kind_name == "openai"):
             raise unset
-        if gateway.kind.wire not in ("chat", "responses") or gateway.kind.billing == "plan" or not gateway.base_url:
+        if not gateway.has_media:
             way_out = f"Name an OpenAI-compatible one under [media.{self.name}]."
             raise ToolError(f"The gateway {gateway.name} makes no media. {way_out}")
         return medium, gateway, model, key
