@@ -10,7 +10,7 @@ from talos._base.paths import inside
 from talos._base.threads import in_thread
 from talos._extend.language.choosing import Chooser, Program
 from talos._home.settings import Values
-from talos._protocol.events import FileSeen, Noted, Notice
+from talos._protocol.events import FileSeen, Notice
 from talos._store.objects import blob_id
 from talos._tools.base import Workspace
 from talos._tools.changing import apply, diff
@@ -115,9 +115,7 @@ class Polishing:
                 if isinstance(fault, Hung):
                     self._hangs[program.name] = self._hangs.get(program.name, 0) + 1
             finally:
-                for undone in self._workspace.confining.guard():
-                    self._journal.record_fact(Notice(undone, lasting=True))
-                    self._journal.record_fact(Noted(undone))
+                self._workspace.guard_sandbox()
         if data != written:
             remarks.insert(0, await in_thread(lambda: _reformatted(names, written, data)))
         return data, remarks

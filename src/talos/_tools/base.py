@@ -13,6 +13,7 @@ from talos._base.words import suggestion
 from talos._gateways.gateways import Gateways
 from talos._machine.machine import Machine
 from talos._protocol.effects import Effect
+from talos._protocol.events import Noted, Notice
 from talos._protocol.messages import Json, ToolSpec
 from talos._protocol.tool import Proposal, Result, ToolError
 from talos._store.blobs import Blobs
@@ -53,6 +54,12 @@ class Workspace:
 
     def shown(self, path: str) -> str:
         return relative(path, self.cwd)
+
+    def guard_sandbox(self) -> None:
+        """Undoes what a confined program may not leave behind, and tells the user and the model."""
+        for undone in self.confining.guard():
+            self.journal.record_fact(Notice(undone, lasting=True))
+            self.journal.record_fact(Noted(undone))
 
     def missing(self, path: str, effects: tuple[Effect, ...]) -> ToolError:
         folder, name = os.path.split(path)

@@ -8,7 +8,7 @@ from talos._base.errors import Disconnected, TalosError
 from talos._base.words import shorten
 from talos._machine.processes import Process
 from talos._protocol.effects import Confinement
-from talos._protocol.events import CommandEnded, CommandStarted, JobEnded, Noted, Notice
+from talos._protocol.events import CommandEnded, CommandStarted, JobEnded, Noted
 from talos._protocol.tool import ToolError
 from talos._tools.base import Workspace
 from talos._tools.output import Output
@@ -116,9 +116,8 @@ class Running:
         self._workspace.machine.processes.forget(job.process)
 
     def _guard(self, job: Job) -> None:
-        for undone in self._workspace.confining.guard() if job.confined else ():
-            self._journal.record_fact(Notice(undone, lasting=True))
-            self._journal.record_fact(Noted(undone))
+        if job.confined:
+            self._workspace.guard_sandbox()
 
     def _beat(self) -> None:
         self._journal.beat()
