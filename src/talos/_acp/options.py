@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from typing import Any, get_args
+from typing import Any
 
 from acp import schema as s
 
@@ -16,8 +16,8 @@ from talos._home.settings import Settings
 from talos._protocol.commands import Switch
 from talos._protocol.effects import Mode, as_mode
 from talos._protocol.link import Glance
-from talos._protocol.messages import Effort, Json
-from talos._protocol.model import as_effort
+from talos._protocol.messages import Json
+from talos._protocol.model import EFFORTS, as_effort
 
 EDITORS_OWN = ("new", "resume")  # These commands move a screen to another session, which only the editor can do.
 _MODES: dict[Mode, tuple[str, str]] = {
@@ -74,7 +74,7 @@ def config(glance: Glance, models: list[str]) -> list[s.SessionConfigOptionSelec
     return [
         select("mode", "mode", glance.mode, {**_MODES}),
         select("model", "model", glance.model, {name: (name, None) for name in (*models, glance.model)}),
-        select("effort", "thought_level", glance.effort, {name: (name.title(), None) for name in get_args(Effort)}),
+        select("effort", "thought_level", glance.effort, {name: (name.title(), None) for name in EFFORTS}),
     ]
 
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 
+from talos._agent.history import NOTE
 from talos._base.paths import relative
 from talos._base.words import shorten, some
 from talos._crew import worktrees
@@ -23,7 +24,7 @@ def as_result(outcome: Outcome, parent: Agent) -> Result:
     run = [event for event in outcome.journal.events if started.seq < event.seq < ended.seq]
     answer = ended.answer if ended.status == "done" else _ENDINGS[ended.status] + (ended.error or "")
     record = "\n".join(
-        [f"[Talos] That was helper {started.number}.", *_record(run, started.worktree or parent.place.cwd)]
+        [f"{NOTE}That was helper {started.number}.", *_record(run, started.worktree or parent.place.cwd)]
     )
     if any(isinstance(event, e.TodoSet) for event in run):
         record += f"\nThe plan is now:\n{listed(parent.journal.state.todo)}"

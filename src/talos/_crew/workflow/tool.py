@@ -6,6 +6,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from talos._agent.history import NOTE
 from talos._agent.loose_ends import LooseEnds
 from talos._base import jsonl
 from talos._base.files import write_atomically
@@ -93,5 +94,5 @@ class Workflow(CrewTool[_Arguments]):
         since = journal.events[start:]
         facts = [one.text for one in since if isinstance(one, e.Notice) and one.lasting]
         logs = [f"It logged: {one.text[:300]}" for one in since if isinstance(one, e.WorkflowLogged)][-10:]
-        record = "\n".join([f"[Talos] That was workflow {number}.", *facts, *logs])
+        record = "\n".join([f"{NOTE}That was workflow {number}.", *facts, *logs])
         return Result(f"{first_page(self.workspace, text)}\n\n{record}", failed)

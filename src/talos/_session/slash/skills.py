@@ -8,6 +8,7 @@ from talos._base.threads import in_thread
 from talos._extend.skills import actions
 from talos._extend.skills.extension import Skills
 from talos._extend.skills.managing import Manager
+from talos._machine import reaper
 
 if TYPE_CHECKING:
     from talos._session.session import Session
@@ -27,7 +28,7 @@ async def skills(session: "Session", argument: str) -> str:
         wish = actions.parse(parser, shlex.split(argument))
     except ValueError:
         parser.error("A quote is not closed")
-    if wish.action != "list" and "TALOS_JOB" in os.environ:
+    if wish.action != "list" and reaper.MARK in os.environ:
         raise UsageError("A command that Talos runs may not change Talos's skills. Do it in your own session.")
     manager = Manager(host.home, host.places, host.plugins, host.cwd, host.private)
     try:
