@@ -80,7 +80,7 @@ class Calls:
         except Disconnected:
             raise
         except (ToolError, OSError, ValueError, RecursionError) as error:
-            ended.text = f"Error: {describe(error) if isinstance(error, OSError) else error}"
+            ended.text = f"Error: {describe(error)}"
         self._count(call, ended, changed=any(not isinstance(effect, Read) for effect in effects))
         self.journal.record(ended, durable=bool(result and result.kept))
         if result and result.kept:

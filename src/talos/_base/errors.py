@@ -37,7 +37,9 @@ def not_on_windows(feature: str, way_out: str = "It works under WSL.") -> UsageE
     return UsageError(f"{feature} is not available on Windows. {way_out}")
 
 
-def describe(error: OSError) -> str:
-    """An operating system's error without Python's decoration."""
+def describe(error: Exception) -> str:
+    """Its message. An operating system's comes without Python's decoration."""
+    if not isinstance(error, OSError):
+        return str(error)
     cause = error.strerror or str(error)
     return f"{error.filename}: {cause}" if isinstance(error.filename, str) else cause

@@ -79,4 +79,4 @@ def _assess(survey: Survey, item: Item) -> None:
 def _cause(error: Exception) -> str:
     if isinstance(error, UnicodeError):
         return "It holds a character that cannot be saved."
-    return describe(error) if isinstance(error, OSError) else str(error)
+    return describe(error)

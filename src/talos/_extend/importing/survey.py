@@ -48,7 +48,7 @@ class Survey:
         try:
             yield
         except (TalosError, OSError) as error:
-            problem = self.secrets.in_prose(describe(error) if isinstance(error, OSError) else str(error))
+            problem = self.secrets.in_prose(describe(error))
             self.problems += [problem] * (problem not in self.problems)
 
     def is_private(self, path: str) -> bool:

@@ -42,9 +42,8 @@ class Process:
             self._start(launch)
         except (OSError, ValueError) as error:
             self.close()
-            cause = describe(error) if isinstance(error, OSError) else error
             raise ModelError(
-                f"The claude program could not start ({cause}). Check its installation.", "final"
+                f"The claude program could not start ({describe(error)}). Check its installation.", "final"
             ) from None
 
     def _start(self, launch: Launch) -> None:

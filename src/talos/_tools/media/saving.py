@@ -35,7 +35,7 @@ class NewFile:
             try:
                 apply(self._workspace, {self.path: data}, new_folders=self._files.missing_folders(self.path))
             except (OSError, TalosError) as error:
-                problem = f"cannot be written ({describe(error) if isinstance(error, OSError) else error})"
+                problem = f"cannot be written ({describe(error)})"
             else:
                 self._workspace.journal.record_fact(FileSeen(self.path, blob_id(data)))
                 return Result(f"Created {self.name} ({remark}{size(len(data))}).")
