@@ -4,10 +4,11 @@ import json
 import os
 import signal
 import socket
+import subprocess
 
 import pytest
 from support import background
-from support.mcp_server import Mock, bare, configure
+from support.mcp_server import Mock, configure
 from support.seller import Seller, fund
 from support.server import sh, use
 from support.user import BUGGY, FIX, READ, eventually
@@ -29,7 +30,7 @@ def python(user, words):
 def test_the_main_job_and_its_undo(user):
     lines = "one\r\ntwo\nthree\x1a é\n"
     calls = [READ, FIX, use("write", path="new/notes.txt", content=lines), use("search", pattern=r"a \+ b")]
-    calls += [sh(r"""printf '%s|' "a\\b" 'c\\d' '"e"' é; exit 3"""), python(user, "-B -m unittest")]
+    calls += [sh(r"""printf '%s|' "a\\b" 'c\\d' '"e"' é$TALOS_COMMAND; exit 3"""), python(user, "-B -m unittest")]
     model = user.model(*calls, "Done ✓")
     ran = user.run(stdin="piped é".encode())
     assert (ran.status, ran["answer"], ran["changed"]) == (0, "Done ✓", ["calc.py", "new/notes.txt"])
@@ -70,7 +71,7 @@ def test_no_command_outlives_a_killed_session(user):
     eventually(lambda: not user.running("time.sleep"))
 
 
-def test_extensions_workflows_and_payments(user):
+def test_extensions_payments_editors_and_workflows(user):
     server, seller = Mock(user), user.keep(Seller(2))
     server.entry = {"command": user.python, "args": list(map(windows, server.entry["args"]))}
     configure(user, t=server)
@@ -81,9 +82,16 @@ def test_extensions_workflows_and_payments(user):
     calls += [use("delete", path="calc.py"), use("fetch", url=f"{seller.url}/50000")]
     model = user.model(*calls, "Done.", top=top, gateway=fund(user, 10**9, mode="auto"))
     assert user.run().status == 0
-    assert (bare(model.results())[0], user.get("a.txt"), user.has("calc.py")) == ("hi", b"QUIET\n", True)
+    assert (user.get("a.txt"), user.has("calc.py")) == (b"QUIET\n", True)
+    assert [one["arguments"] for one in server.got()] == [{"text": "hi"}]
+    assert "hi" in model.results()[0]
     assert "kept" in model.results()[2]
     assert [one["value"] for one in seller.paid] == ["50000"]
+    editor = user.start("acp", stdin=subprocess.PIPE)
+    editor.stdin.write(b'{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":1}}\n')
+    editor.stdin.flush()
+    assert json.loads(editor.stdout.readline())["result"]["protocolVersion"] == 1
+    editor.stdin.close()
     user.model("Yes.")
     user.put("flow.js", "return await agent('Go')")
     assert "Yes." in user.talos("workflow", "run", "flow.js").out
@@ -92,6 +100,7 @@ def test_extensions_workflows_and_payments(user):
 def test_the_gate_knows_each_spelling_of_a_path(user):
     """Nothing here runs."""
     user.put(".env", "")
+    user.settings("")
     home, project = f"/z{user.home}", f"/z{user.project}"
     cases = [
         ("allow", "ask", "shell", f"cat {project}/calc.py"),
@@ -106,6 +115,10 @@ def test_the_gate_knows_each_spelling_of_a_path(user):
         ("deny", "bypass", "shell", "dd if=a of=/dev/sda"),
         ("deny", "bypass", "shell", "Talos.exe wallet policy set daily 9"),
         ("deny", "bypass", "shell", f"cat '//?/{windows(user.data)}/keys.json'"),
+        ("deny", "bypass", "shell", "cat ~/.tal*/config.toml"),
+        ("deny", "bypass", "shell", 'cd "$(x)" && rm -rf ~'),
+        ("deny", "bypass", "shell", f"cat /tmp/..{home}/.talos/keys.json"),
+        ("allow", "bypass", "shell", "pip install git+https://git.example/a/b"),
         ("deny", "bypass", "read", f"{home}/.talos/keys.json"),
         ("deny", "bypass", "read", f"\\\\?\\{windows(user.data)}\\keys.json"),
         ("deny", "bypass", "read", ".env::$DATA"),

@@ -26,7 +26,8 @@ async def serve(home: Home) -> None:
     if not all(stat.S_IFMT(os.fstat(one).st_mode) in (stat.S_IFIFO, stat.S_IFSOCK) for one in (0, 1)):
         raise UsageError("`talos acp` is for an editor to start, with pipes. See docs/editors.md.")
     reader, writer = await acp.stdio_streams(limit=MAX_LINE_BYTES)
-    sys.stdout = sys.stderr  # Nothing but the protocol may reach the editor.
+    if sys.platform != "win32":  # There the SDK looks it up for each write.
+        sys.stdout = sys.stderr  # Nothing but the protocol may reach the editor.
 
     async def handle(method: str, params: Any, is_notification: bool) -> Any:
         if method == "session/set_model" and isinstance(params, dict):  # From before config options.

@@ -28,6 +28,22 @@ def open_without_waiting(path: str, follow: bool) -> int:
     return os.open(path, os.O_RDONLY | os.O_NONBLOCK | (0 if follow else os.O_NOFOLLOW))
 
 
+def touched_ns(found: os.stat_result) -> int:
+    """When a file last changed in any way. Windows has only the times when it was made and modified."""
+    return max(found.st_ctime_ns, found.st_mtime_ns) if sys.platform == "win32" else found.st_ctime_ns
+
+
+def touched(found: os.stat_result) -> float:
+    return max(found.st_ctime, found.st_mtime) if sys.platform == "win32" else found.st_ctime
+
+
+def is_junction(found: os.stat_result) -> bool:
+    """Windows' other kind of link to a folder, which `lstat` takes for the folder itself."""
+    if sys.platform == "win32":
+        return found.st_reparse_tag == stat.IO_REPARSE_TAG_MOUNT_POINT
+    return False
+
+
 def set_mode(descriptor: int, mode: int) -> None:
     """Windows has no modes. There a file is as private as its folder."""
     if sys.platform != "win32":

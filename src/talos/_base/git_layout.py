@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Mapping
 
+from talos._base.files import touched_ns
 from talos._base.git_config import read, settings
 from talos._base.paths import inside, parents
 
@@ -115,7 +116,7 @@ def gitlinks(index: str) -> list[str]:
         found = os.stat(index)
     except OSError:
         return []
-    return _scan(index, (found.st_ino, found.st_size, found.st_ctime_ns))
+    return _scan(index, (found.st_ino, found.st_size, touched_ns(found)))
 
 
 @functools.lru_cache(64)

@@ -66,6 +66,8 @@ def _folder(subject: Subject) -> Iterator[Finding]:
         yield Finding("fail", f"{path} cannot be written.", "Make it writable, or set TALOS_HOME to another folder.")
     elif nearest != path:
         yield Finding("ok", f"{path} (made on first use)")
+    elif sys.platform == "win32":
+        yield Finding("ok", path)
     elif (mode := stat.S_IMODE(os.stat(path).st_mode)) & 0o077:
         yield Finding("warn", f"{path} is open to other users (mode {mode:04o}).", f"chmod 700 {shlex.quote(path)}")
     else:

@@ -22,6 +22,10 @@ def prepare_streams() -> None:
             stream.reconfigure(errors="replace", encoding="utf-8" if sys.platform == "win32" else None)
         elif stream is None:
             setattr(sys, name, open(os.devnull, "w"))  # noqa: SIM115
+    if sys.platform == "win32":
+        from talos._base.windows.console import allow_escape_codes
+
+        allow_escape_codes()
 
 
 def say(text: str, stream: TextIO | None = None) -> None:

@@ -20,7 +20,9 @@ def piped_text(patient: bool) -> str:
     while True:
         seconds = SILENCE_SECONDS if data else FIRST_BYTE_SECONDS
         try:
-            if not patient and not typed.has_input(seconds):
+            if not typed.has_input(seconds):
+                if patient:
+                    continue
                 what = "with what came so far" if data else "without it"
                 say(f"Stdin was silent for {seconds} s, so Talos goes on {what}. --wait-stdin waits for its end.")
                 break

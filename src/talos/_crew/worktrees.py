@@ -10,9 +10,9 @@ from collections.abc import Sequence
 
 from talos._base.children import APART
 from talos._base.errors import TalosError, describe
-from talos._base.files import remove_tree
+from talos._base.files import remove_tree, touched
 from talos._base.git_layout import git_folders
-from talos._base.paths import WORKTREES, inside, main_checkout
+from talos._base.paths import WORKTREES, below, inside, main_checkout
 from talos._base.threads import in_thread
 from talos._base.words import shorten
 from talos._gate.places import Places
@@ -55,11 +55,11 @@ def holds_more(path: str, events: Sequence[e.Event]) -> bool:
     ends = (one.at for one in events if isinstance(one, e.RunEnded))
     idle = [(end, min((start for start in starts if start > end), default=math.inf)) for end in ends]
     try:
-        paths = {os.path.join(path, name) for name in files_of(path)} - {one.path for one in changes_in(events)}
+        paths = {below(path, name) for name in files_of(path)} - {one.path for one in changes_in(events)}
     except TalosError:
         return True
-    touched = (os.lstat(one).st_ctime for one in paths if os.path.lexists(one))
-    return any(end < time < start for time in touched for end, start in idle)
+    times = (touched(os.lstat(one)) for one in paths if os.path.lexists(one))
+    return any(end < time < start for time in times for end, start in idle)
 
 
 async def make(places: Places, path: str) -> None:
@@ -114,7 +114,7 @@ def _make(places: Places, path: str) -> None:
     git(root, "worktree", "add", "--quiet", "--detach", "--no-checkout", path, "HEAD")
     git(path, "read-tree", "HEAD")
     for name in dict.fromkeys(files_of(root)):
-        source, target = os.path.join(root, name.rstrip("/")), os.path.join(path, name.rstrip("/"))
+        source, target = below(root, name.rstrip("/")), below(path, name.rstrip("/"))
         folder = os.path.dirname(source)
         if places.closed(source) or os.path.realpath(folder) != folder:
             continue

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Mapping
 
 from talos._base.errors import UsageError
+from talos._base.files import touched_ns
 from talos._base.words import harmless
 from talos._extend import front_matter
 from talos._extend.extension import Expanded, Extension, Host, Shortcut
@@ -67,7 +68,7 @@ class Commands(Extension):
     def _summary(self, path: str) -> tuple[str, str]:
         try:
             found = os.stat(path)
-            stamp = f"{found.st_ino} {found.st_size} {found.st_ctime_ns}"
+            stamp = f"{found.st_ino} {found.st_size} {touched_ns(found)}"
         except OSError:
             stamp = ""
         known = self._known.get(path)

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from talos._base import jsonl
 from talos._base.errors import UsageError
-from talos._base.files import write_atomically
+from talos._base.files import touched_ns, write_atomically
 from talos._base.locks import locked
 from talos._base.paths import inside, main_checkout
 from talos._home.folder import Home
@@ -36,7 +36,7 @@ class Rules:
         """Read again whenever the file has changed, so that a new deny rule reaches a running session."""
         try:
             found = os.stat(self.path)
-            version: object = (found.st_ino, found.st_ctime_ns, found.st_size)
+            version: object = (found.st_ino, touched_ns(found), found.st_size)
         except FileNotFoundError:
             version = None
         if version != self._version:

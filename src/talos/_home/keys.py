@@ -13,6 +13,7 @@ from talos._home.folder import Home
 from talos._home.saved import parse_json, read_saved, refuse_newer
 
 FORMAT = 1  # Not written, since people write this file too.
+_ALWAYS_FITS = 1280  # Characters. Windows' Credential Manager takes no more.
 IN_KEYCHAIN = "(in the keychain)"  # Stands in keys.json, so that the keychain is only asked for what it has.
 
 
@@ -118,7 +119,12 @@ class Keys:
             stored = self._read()
             for gateway, key in stored.items():
                 if key != IN_KEYCHAIN:
-                    backend.set_password(self._service, gateway, key)
+                    try:
+                        backend.set_password(self._service, gateway, key)
+                    except Exception:
+                        if len(key) > _ALWAYS_FITS:
+                            continue
+                        raise  # It is locked, and each try would ask again.
                     stored[gateway] = IN_KEYCHAIN if backend.get_password(self._service, gateway) == key else key
             self._write(stored)
 

@@ -6,6 +6,7 @@ import stat
 import time
 from collections.abc import Iterable
 
+from talos._base.files import touched_ns
 from talos._home.cache import Cache
 from talos._home.folder import Home
 
@@ -57,7 +58,7 @@ def content_hash(home: Home, folder: str) -> str:
     """Reads the files only if one has been touched. No program can set a file's ctime back."""
     files = files_in(folder)
     looks = [
-        (name, one.st_ino, one.st_mode, one.st_size, one.st_mtime_ns, one.st_ctime_ns) for name, one in files.items()
+        (name, one.st_ino, one.st_mode, one.st_size, one.st_mtime_ns, touched_ns(one)) for name, one in files.items()
     ]
     stamp = hashlib.sha256(ascii(looks).encode()).hexdigest()
     cache = Cache[tuple[str, str]](home, "plugins", folder, tuple[str, str])
@@ -65,6 +66,6 @@ def content_hash(home: Home, folder: str) -> str:
         return kept[1]
     settled = time.time_ns() - _SETTLING_NANOSECONDS
     content = hash_of(folder, files)
-    if all(one.st_ctime_ns < settled for one in files.values()):
+    if all(touched_ns(one) < settled for one in files.values()):
         cache.write((stamp, content))
     return content

@@ -2,13 +2,15 @@
 
 import contextlib
 import errno
+import itertools
 import os
 import stat
 import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, BinaryIO, Literal, NamedTuple
 
-from talos._base.files import open_without_waiting, write_all, write_atomically
+from talos._base.files import is_junction, open_without_waiting, touched, write_all, write_atomically
+from talos._base.paths import parents
 
 if TYPE_CHECKING:
     from talos._machine.buffers import Buffers
@@ -54,9 +56,8 @@ class Files:
             found = os.lstat(path)
         except (FileNotFoundError, NotADirectoryError):
             return None
-        # On Windows the first of these is when the file was made.
-        touched = max(found.st_ctime, found.st_mtime) if sys.platform == "win32" else found.st_ctime
-        return Entry(kind_of(found.st_mode), found.st_size, found.st_mode, found.st_nlink, touched, found.st_mtime)
+        kind = "special" if is_junction(found) else kind_of(found.st_mode)
+        return Entry(kind, found.st_size, found.st_mode, found.st_nlink, touched(found), found.st_mtime)
 
     def exists(self, path: str) -> bool:
         return os.path.lexists(path)
@@ -98,10 +99,7 @@ class Files:
 
     def missing_folders(self, path: str) -> list[str]:
         """The folders that writing this file would make."""
-        missing = []
-        while not self.exists(path := os.path.dirname(path)):
-            missing.append(path)
-        return missing
+        return list(itertools.takewhile(lambda folder: not self.exists(folder), parents(path)))
 
     def write(self, path: str, data: bytes, mode: int | None = None) -> None:
         """`mode` is a whole `st_mode`, so this makes symbolic links too."""

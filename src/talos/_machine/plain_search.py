@@ -9,6 +9,7 @@ import sys
 from collections.abc import Iterator
 
 from talos._base import text as texts
+from talos._base.files import is_junction
 from talos._base.paths import project_root
 
 MAX_FILE_BYTES = 50_000_000
@@ -44,6 +45,8 @@ def files(top: str) -> Iterator[str]:
         except OSError:
             continue
         for entry in entries:
+            if sys.platform == "win32" and is_junction(entry.stat(follow_symlinks=False)):
+                continue
             if entry.is_dir(follow_symlinks=False):
                 if entry.name != ".git" and not ignored(rules, entry.path + "/"):
                     waiting.append((entry.path, rules))

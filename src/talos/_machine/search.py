@@ -91,7 +91,7 @@ async def _records(words: Sequence[str], separator: bytes) -> AsyncGenerator[byt
             raise BadPattern(shorten(message.strip().split("\n\n")[0].rpartition("error: ")[2], 200))
     finally:
         if process.returncode is None:
-            with contextlib.suppress(ProcessLookupError):
+            with contextlib.suppress(OSError):
                 os.kill(process.pid, 9)
             await process.stdout.read()
             await process.wait()

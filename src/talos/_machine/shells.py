@@ -31,4 +31,4 @@ def running(shell: str, command: str) -> tuple[tuple[str, ...], dict[str, str]]:
     if not shell:
         raise OSError(errno.ENOENT, "commands need bash. Install Git for Windows, or set TALOS_BASH to a bash.exe")
     # On a command line its backslashes would be read twice, and what ran would not be what the gate saw.
-    return (shell, "-c", f'eval "${_COMMAND}"'), {_COMMAND: command}
+    return (shell, "-c", f'eval "unset {_COMMAND}; ${_COMMAND}"'), {_COMMAND: command}

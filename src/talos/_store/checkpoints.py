@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 
 from talos._base import jsonl
 from talos._base.children import APART, NEEDED_VARIABLES
-from talos._base.files import write_atomically
+from talos._base.files import touched, write_atomically
 from talos._base.paths import below, inside
 from talos._base.words import shorten, size
 from talos._protocol.events import Checkpointed, Version
@@ -64,11 +64,11 @@ class Checkpoints:
             indexed = self._open_index() if self._indexed is None else self._indexed
             # A file stays covered to the end of the run, even if the run has git ignore it.
             dropped = indexed - wanted if first else set()
-            touched = set(self._paths("diff-files", "--name-only", "-z")) if indexed else set()
+            edited = set(self._paths("diff-files", "--name-only", "-z")) if indexed else set()
             if len(self._modes) < 1000:  # Git misses a change of mode in the second of the file's last change.
-                self._storable(self._modes.keys() - touched - dropped)
-            added = self._storable((wanted - indexed | touched) - dropped)
-            dropped |= (touched - added) & indexed
+                self._storable(self._modes.keys() - edited - dropped)
+            added = self._storable((wanted - indexed | edited) - dropped)
+            dropped |= (edited - added) & indexed
             self._indexed = (indexed - dropped) | added
             if dropped:
                 self._own("update-index", "--force-remove", "-z", "--stdin", paths=dropped)
@@ -195,7 +195,7 @@ class Checkpoints:
                 continue
             if stat.S_ISREG(found.st_mode):
                 if found.st_size > MAX_FILE_BYTES or not os.access(full, os.R_OK):
-                    self.skipped[path] = found.st_ctime
+                    self.skipped[path] = touched(found)
                     continue
                 if found.st_mode not in _USUAL_MODES:
                     self._modes[path] = found.st_mode

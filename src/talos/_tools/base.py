@@ -2,6 +2,7 @@
 
 import functools
 import os
+import sys
 import types
 import typing
 from collections.abc import Awaitable, Callable
@@ -12,7 +13,7 @@ from talos._base.paths import relative
 from talos._base.words import suggestion
 from talos._gateways.gateways import Gateways
 from talos._machine.machine import Machine
-from talos._protocol.effects import Effect
+from talos._protocol.effects import Effect, Read
 from talos._protocol.events import Noted, Notice
 from talos._protocol.messages import Json, ToolSpec
 from talos._protocol.tool import Proposal, Result, ToolError
@@ -50,7 +51,13 @@ class Workspace:
     def real(self, path: str, follow_last: bool = True) -> str:
         if not path or "\0" in path:
             raise ToolError("That is not a path. Give one from the working folder, or an absolute one.")
-        return self.machine.files.real(path, self.cwd, follow_last)
+        real = self.machine.files.real(path, self.cwd, follow_last)
+        if sys.platform == "win32":
+            from talos._base.windows import names
+
+            if names.is_alias(real, self.cwd):  # Before anything looks at it.
+                raise ToolError(f"{real} is a share, a device or a stream. Name the file itself.", (Read(real),))
+        return real
 
     def shown(self, path: str) -> str:
         return relative(path, self.cwd)

@@ -9,11 +9,12 @@ import sys
 import time
 from collections.abc import Iterator
 
-from talos._base.windows.api import Handle, checked, kernel
-
 assert sys.platform == "win32"
 
-_LINES, _ECHO = 2, 4
+from talos._base.windows.api import Handle, checked, kernel  # noqa: E402
+
+_LINES, _ECHO = 2, 4  # Of input.
+_ESCAPE_CODES = 4  # Of output.
 
 
 def _handle(descriptor: int) -> Handle:
@@ -24,6 +25,12 @@ def mode_of(descriptor: int) -> int | None:
     """None unless it is a console. `os.isatty` also says yes to NUL."""
     mode = ctypes.c_uint32()
     return mode.value if kernel.GetConsoleMode(_handle(descriptor), ctypes.byref(mode)) else None
+
+
+def allow_escape_codes() -> None:
+    for descriptor in (1, 2):
+        if (mode := mode_of(descriptor)) is not None:
+            kernel.SetConsoleMode(_handle(descriptor), mode | _ESCAPE_CODES)
 
 
 def discard_typed() -> None:

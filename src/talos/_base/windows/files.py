@@ -5,9 +5,9 @@ import msvcrt
 import os
 import sys
 
-from talos._base.windows.api import Handle, checked, failure, kernel
-
 assert sys.platform == "win32"
+
+from talos._base.windows.api import Handle, checked, failure, kernel  # noqa: E402
 
 _READ, _WRITE = 0x8000_0000, 0x4000_0000
 _SHARE_ALL = 7  # Also deleting and renaming, which `os.open` does not share.

@@ -4,9 +4,9 @@ import ctypes
 import sys
 from collections.abc import Iterable
 
-from talos._base.windows.api import Handle, checked, kernel
-
 assert sys.platform == "win32"
+
+from talos._base.windows.api import Handle, checked, kernel  # noqa: E402
 
 SUSPENDED = 4  # It starts so, or it could have children before it is in its job.
 _QUOTA_TERMINATE_RESUME = 0x0901

@@ -1,17 +1,20 @@
 """Paths and programs as Windows and Git Bash spell them. These work on text alone."""
 
 import ntpath
+import posixpath
 import re
 from collections.abc import Iterator, Sequence
 
 _DRIVE = re.compile(r"/(?:(?:proc/)?cygdrive/)?([A-Za-z])(?=/|$)")
-_SHARE = re.compile(r"[\\/]{2}[\w.?$@-]+[\\/][^\\/]|[\\/]\?\?[\\/]")
+_SHARE = re.compile(r"[\\/]{2}[^\\/\s]+[\\/]+[^\\/]|[\\/]\?\?[\\/]")
 _RUNS = (".exe", ".com", ".cmd", ".bat")
 _SPECIAL_TO_CMD = re.compile(r'["%!&|<>^\r\n]')
 
 
 def from_bash(path: str) -> str:
     """Git Bash calls C:\\work /c/work."""
+    if re.match("/[^/]", path):
+        path = posixpath.normpath(path)
     found = _DRIVE.match(path)
     return f"{found[1].upper()}:{path[found.end() :] or '/'}" if found else path
 
@@ -29,6 +32,11 @@ def without_stream(path: str) -> str:
     """`.env::$DATA` is the file `.env`."""
     drive, rest = ntpath.splitdrive(path)
     return drive + re.sub(r":[^\\/]*", "", rest)
+
+
+def without_urls(text: str) -> str:
+    """The end of one looks like a share."""
+    return re.sub(r"""(?<![\w+])(?!file:)[\w+]{2,20}://[^\s'"]*""", "", text)
 
 
 def program(word: str) -> str:

@@ -63,7 +63,7 @@ def _offer(phrase: str) -> bool:
     tell("The phrase is the only backup, and whoever sees it can take the money.")
     if not terminal.agrees("Show it now?"):
         return False
-    wipes = os.environ.get("TERM", "dumb") != "dumb"
+    wipes = sys.platform == "win32" or os.environ.get("TERM", "dumb") != "dumb"
     try:
         print(_OTHER_SCREEN * wipes, end="")
         print(*(f"{number:3}. {word}" for number, word in enumerate(phrase.split(), 1)), sep="\n", flush=True)

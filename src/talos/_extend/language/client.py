@@ -4,6 +4,8 @@ import asyncio
 import contextlib
 import itertools
 import os
+import pathlib
+import sys
 import urllib.parse
 from collections.abc import Mapping
 from typing import Any
@@ -31,12 +33,17 @@ _ACKNOWLEDGED = ("client/unregisterCapability", "window/workDoneProgress/create"
 
 
 def _uri(path: str) -> str:
+    if sys.platform == "win32":
+        return pathlib.PureWindowsPath(path).as_uri()
     return "file://" + urllib.parse.quote(os.fsencode(path))
 
 
 def _path(uri: str) -> str:
     """Servers differ in what they escape."""
-    return os.fsdecode(urllib.parse.unquote_to_bytes(uri.removeprefix("file://")))
+    path = os.fsdecode(urllib.parse.unquote_to_bytes(uri.removeprefix("file://")))
+    if sys.platform == "win32":
+        return os.path.normpath(path[1].upper() + path[2:] if path[2:3] == ":" else f"//{path}")
+    return path
 
 
 class Client:

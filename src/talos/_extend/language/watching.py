@@ -6,6 +6,8 @@ import os
 from collections import deque
 from typing import NamedTuple
 
+from talos._base.files import touched_ns
+
 MAX_ENTRIES = 20_000
 CREATED, CHANGED, DELETED = 1, 2, 3
 _PASSED_OVER = {"node_modules", "__pycache__", "venv", "target"}
@@ -34,7 +36,7 @@ def survey(root: str, near: str) -> Survey:
                 if not entry.is_dir(follow_symlinks=False):
                     with contextlib.suppress(OSError):
                         facts = entry.stat(follow_symlinks=False)
-                        found.files[entry.path] = (facts.st_ctime_ns, facts.st_size, facts.st_ino)
+                        found.files[entry.path] = (touched_ns(facts), facts.st_size, facts.st_ino)
                 elif not entry.name.startswith(".") and entry.name not in _PASSED_OVER and entry.path != near:
                     waiting.append(entry.path)
     for folder in (one for pattern in _PACKAGES for one in glob.glob(pattern, root_dir=root)):

@@ -7,6 +7,7 @@ import re
 import stat
 from collections.abc import Iterator
 
+from talos._base.files import touched_ns
 from talos._home.cache import Cache
 from talos._home.folder import Home
 
@@ -53,7 +54,7 @@ def files_of(folder: str) -> list[str]:
 
 
 def stamp(found: os.stat_result) -> str:
-    return f"{found.st_ino} {found.st_size} {found.st_ctime_ns}"
+    return f"{found.st_ino} {found.st_size} {touched_ns(found)}"
 
 
 class Fingerprints:

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 
 FORMAT = 1
 Before = dict[str, dict[str, str]]  # For each folder of skills, each skill's real folder and fingerprint.
-_BASE = re.compile(r".*/\.(talos|agents|claude)/skills(?=/)")
+_BASE = re.compile(r".*[/\\]\.(talos|agents|claude)[/\\]skills(?=[/\\])")
 
 
 class Marker(NamedTuple):
@@ -55,6 +56,8 @@ class Watch:
         try:
             try_lock(descriptor)
             write_all(descriptor, jsonl.line({"format": FORMAT, "before": self.before}))
+            if sys.platform == "win32":  # It replaces no file that is open.
+                self.abandon()
             os.replace(draft, self.path)
         except OSError:
             os.close(descriptor)

@@ -18,7 +18,7 @@ if sys.platform == "win32":
         """Whether even looking at it is unsafe."""
         return names.is_alias(names.without_stream(path), folder or "")
 
-    program_of = names.program
+    program_of, without_urls = names.program, names.without_urls
 
 else:
 
@@ -30,6 +30,13 @@ else:
 
     def program_of(word: str) -> str:
         return word.rpartition("/")[2]
+
+    def without_urls(text: str) -> str:
+        return text
+
+
+def is_absolute(path: str) -> bool:
+    return path.startswith("/") or os.path.isabs(path)
 
 
 def realpath(path: str, folder: str | None) -> str:

@@ -159,6 +159,10 @@ def _looks(step: Step, places: Places, found: Findings) -> list[Look] | None:
         )
         if (program := which(name.text, path)) and inside(program, places.root):
             return None
+        if sys.platform == "win32":  # Bash also runs a script that has no extension.
+            near = (folder for folder in path.split(os.pathsep) if inside(folder, places.root))
+            if any(os.path.lexists(os.path.join(folder, name.text)) for folder in near):
+                return None
     return looks
 
 

@@ -7,6 +7,7 @@ import re
 from collections.abc import Sequence
 
 from talos._gate.places import Places
+from talos._gate.shell.elsewhere import is_foreign, joined
 from talos._gate.shell.named import is_recursive, operands, paths_named, real, sources_and_target
 from talos._gate.shell.options import parse
 from talos._gate.shell.programs import DOWNLOADERS, INTERPRETER, SHELLS
@@ -134,7 +135,8 @@ def _is_removed_as_link(step: Step, path: str) -> bool:
     """`rm -r link` removes the link, and not what it leads to."""
     if step.program != "rm":
         return False
-    links = [text for text in step.texts[1:] if os.path.islink(os.path.join(step.folder or "/", text))]
+    near = [text for text in step.texts[1:] if not is_foreign(text, step.folder)]
+    links = [text for text in near if os.path.islink(joined(step.folder, text))]
     spellings = [text for text in step.texts[1:] if links and real(text, step.folder) == path]
     return bool(spellings) and set(spellings) <= set(links)
 

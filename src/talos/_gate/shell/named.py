@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from talos._gate.places import Places
 from talos._gate.shell import limits
-from talos._gate.shell.elsewhere import realpath
+from talos._gate.shell.elsewhere import is_absolute, is_foreign, realpath, without_urls
 from talos._gate.shell.options import parse
 from talos._gate.shell.programs import INTERPRETER
 from talos._gate.shell.steps import Step
@@ -21,7 +21,7 @@ _EVERYTHING_IN = re.compile(r"(^|/)\.?\*+/?$")
 
 def real(path: str, folder: str | None) -> str | None:
     limits.check()
-    if (folder is None and not path.startswith("/")) or "\0" in path or len(path) > 4096:
+    if (folder is None and not is_absolute(path)) or "\0" in path or len(path) > 4096:
         return None
     # Seen from here, this would be Talos's own folder and not the command's.
     path = re.sub(r"^/+proc/+(self|thread-self)/+cwd", lambda _: folder or UNKNOWN, path)
@@ -33,13 +33,13 @@ def paths_named(step: Step, places: Places) -> Iterator[str]:
     if step.program not in ("echo", "printf") or step.feeds:
         texts += _in_words(step)
     if INTERPRETER.fullmatch(step.program):
-        texts += _in_code(step.code)
+        texts += _in_code(without_urls(step.code))
     for text in dict.fromkeys(filter(None, texts)):
         if path := real(places.user + text[1:] if re.match("~(/|$)", text) else text, step.folder):
             yield path
     if step.program in ("cp", "mv", "ln", "install", "rsync"):  # Into a folder, each keeps its name.
         sources, target = sources_and_target(step)
-        if target and os.path.isdir(target):
+        if target and not is_foreign(target, step.folder) and os.path.isdir(target):
             yield from (os.path.join(target, os.path.basename(source)) for source in sources)
 
 
@@ -49,7 +49,8 @@ def _in_words(step: Step) -> Iterator[str]:
         is_message = step.program == "git" and re.fullmatch(r"-[a-z]*m", before)
         is_prose = is_message or before in _PROSE or text.partition("=")[0] in _PROSE
         if not (logs_in_with or is_prose or _ADDRESS.match(text)):
-            yield from (text, _BEFORE_A_PATH.sub("", text), text.rpartition(":")[2])
+            bare = without_urls(text)
+            yield from (bare, _BEFORE_A_PATH.sub("", bare), bare.rpartition(":")[2])
         if before == "-C" and step.program == "tar":
             yield from (os.path.join(text, other) for other in step.texts[1:] if other != text)
 

@@ -1,10 +1,10 @@
 """How wide a rule "Always" offers for a command, and whether a rule covers one."""
 
-import os
 import re
 import shlex
 
 from talos._gate.shell import git
+from talos._gate.shell.elsewhere import program_of
 from talos._gate.shell.programs import INTERPRETER, LAUNCHERS, SHELLS
 from talos._gate.shell.steps import Step
 from talos._protocol.effects import Rule
@@ -23,7 +23,7 @@ _RUNS_A_PROGRAM = ("run", "exec", "x", "dlx", "tool", "compose", "pip", "pr", "i
 
 
 def is_too_wide(words: list[str]) -> bool:
-    name = os.path.basename(words[0])
+    name = program_of(words[0])
     runs_anything = name in SHELLS or bool(INTERPRETER.fullmatch(name)) or name in _ANYTHING
     return runs_anything and all(word.startswith("-") for word in words[1:])
 
@@ -46,7 +46,7 @@ def _takes_code(step: Step) -> bool:
 
 def width(words: list[str]) -> int:
     """How many words a rule may end after. 0 if none is safe."""
-    name, second = os.path.basename(words[0]), (words[1:] or ["-"])[0]
+    name, second = program_of(words[0]), (words[1:] or ["-"])[0]
     if name in ("npx", "uvx", "bunx"):
         inner = 0 if second.startswith("-") else width(words[1:])
         return inner and 1 + inner
@@ -68,16 +68,14 @@ def width(words: list[str]) -> int:
 
 def may_hide(rule: Rule, step: Step) -> bool:
     """Whether words that are only known at run time could be the ones that this deny rule names."""
-    return step.program == os.path.basename(shlex.split(rule.scope)[0]) and not all(
-        word.exact for word in step.words[:2]
-    )
+    return step.program == program_of(shlex.split(rule.scope)[0]) and not all(word.exact for word in step.words[:2])
 
 
 def covers(rule: Rule, step: Step) -> bool:
     wanted = shlex.split(rule.scope)
     if rule.verdict == "deny":  # Wider, since options or a path before the words must not get round it.
         rest = iter(step.texts[1:])
-        return step.program == os.path.basename(wanted[0]) and all(word in rest for word in wanted[1:])
+        return step.program == program_of(wanted[0]) and all(word in rest for word in wanted[1:])
     words = step.words
     if step.program == "git" and words[0].text == "git" and wanted[1:2] and not wanted[1].startswith("-"):
         call = git.call_of(step)

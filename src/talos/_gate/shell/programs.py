@@ -4,7 +4,7 @@ from talos._base import patterns
 
 SHELLS = frozenset("sh bash dash zsh ksh ash mksh fish csh tcsh".split())
 INTERPRETER = patterns.pattern(
-    r"(python|pypy|perl|ruby|php|lua)[\d.]*|node|deno|bun|[gm]?awk|sed|sqlite3|osascript|pwsh|Rscript"
+    r"(python|pypy|perl|ruby|php|lua)[\d.]*|node|deno|bun|[gm]?awk|sed|sqlite3|osascript|pwsh|[Rr]script|py"
 )
 DOWNLOADERS = frozenset("curl wget fetch http https xh aria2c lynx w3m".split())
 # These run the command that follows their own options.

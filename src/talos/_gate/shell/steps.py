@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from talos._gate.shell.elsewhere import is_foreign, joined, program_of, realpath
+from talos._gate.shell.elsewhere import is_absolute, is_foreign, joined, program_of, realpath
 from talos._gate.shell.words import Word
 
 
@@ -46,7 +46,7 @@ def new_folders(step: Step, variables: Mapping[str, Word]) -> set[str | None]:
         return {step.folder, None} if program == "eval" else set()
     targets = [word for word in words[1:] if word.text not in ("-L", "-P", "--")] or [variables.get("HOME", Word("-"))]
     target = targets[0]
-    from_nowhere = step.folder is None and not target.text.startswith("/")
+    from_nowhere = step.folder is None and not is_absolute(target.text)
     if program == "popd" or len(targets) > 1 or target.text == "-" or from_nowhere:
         return {None}
     searched = "CDPATH" in variables and not target.text.startswith(("/", "./", "../"))

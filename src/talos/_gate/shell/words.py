@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from talos._base import bash, patterns
 from talos._gate.shell import limits
-from talos._gate.shell.elsewhere import ON_PHONE
+from talos._gate.shell.elsewhere import ON_PHONE, is_absolute, is_foreign
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -180,10 +180,15 @@ def _matches(text: str, exact: bool, folder: str | None) -> list[Word]:
     exact = exact and not re.search(r"\{.*(,|\.\.).*\}", special)
     if not re.search(r"[*?]|\[.*\]", special, re.S):
         return [Word(literal, exact)]
-    if (folder is None and not literal.startswith("/")) or ON_PHONE.get():
+    if (folder is None and not is_absolute(literal)) or ON_PHONE.get():
         return [Word(literal, False, literal)]
-    if sys.platform == "win32" and (not _stays_below(literal) or re.search(r"[:\\]", literal)):
-        return [Word(literal, False, literal)]  # Bash and Python would not look in the same folder.
+    if sys.platform == "win32":
+        from talos._base.windows import names
+
+        if is_foreign(literal, folder):
+            return [Word(literal, False, literal)]
+        exact = exact and _stays_below(literal) and ":" not in literal  # Bash may look in another folder.
+        text = names.from_bash(text)
     import glob
 
     pattern = re.sub(r"\\(.)", lambda found: glob.escape(found[1]), text, flags=re.S).replace("[^", "[!")

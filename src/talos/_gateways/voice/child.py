@@ -65,7 +65,8 @@ def _end_with(parent: int) -> None:
 
 
 def main(parent: str, home: str, job: str) -> int:
-    threading.Thread(target=_end_with, args=(int(parent),), daemon=True).start()
+    if sys.platform != "win32":  # There its parent may be only a launcher, and stays its parent after death.
+        threading.Thread(target=_end_with, args=(int(parent),), daemon=True).start()
     out = os.dup(1)
     os.dup2(2, 1)  # What a library prints must not end up in the result.
     try:
