@@ -8,7 +8,7 @@ from talos._agent.report import render, report_of
 from talos._base import jsonl
 from talos._base.errors import UsageError
 from talos._protocol import events as e
-from talos._protocol.messages import Reply, ToolMessage
+from talos._protocol.messages import Reply, ToolMessage, Usage
 from talos._protocol.state import State, last_run
 from talos._store.journal import Contents
 
@@ -23,7 +23,8 @@ def check(data, scratch):
     events = contents.events
     assert b"\n" not in data[contents.whole_bytes :], "a whole line would be cut off"
     assert stored(Contents(b"\n" + stored(events), "journal").events) == stored(events), "no round trip"
-    assert stored(Contents(b"damaged\n" + data, "journal").events) == stored(events), "damage costs other lines"
+    if len(events) == len(data[: contents.whole_bytes].splitlines()) or contents.damaged:  # One record a line.
+        assert stored(Contents(b"damaged\n" + data, "journal").events) == stored(events), "damage costs other lines"
     grown = data[: contents.whole_bytes] + b"\n" * contents.lacks_newline + jsonl.line(NEXT)
     assert stored(Contents(grown, "journal").events) == stored([*events, NEXT]), "the next record changes the past"
     State().rebuild(events)
@@ -53,4 +54,11 @@ SAMPLES = sorted((Path(__file__).parent.parent / "formats").glob("session-*.json
 SEEDS = [b'{"type":"session_started","format":99}\n', stored([NEXT, NEXT])[:-9]]
 SEEDS += [excerpt for path in SAMPLES for excerpt in excerpts(path)]
 WORDS = [*ODD_JSON, "\n", "\r", " "]
-FOUND = {}
+BEGUN = stored([e.RunStarted("Hi"), e.Requested()])
+FOUND = {
+    "an endless time": b'{"type":"requested","at":1e999}\n',
+    "too many tokens": BEGUN + stored([e.Replied("g/m", Reply("Hi"), Usage(input=10**400))]),
+    "too much money": BEGUN
+    + b'{"type":"paid","payment":"a","payee":"b","millionths":%d,"network":"c","state":"paid"}\n' % 10**400
+    + b'{"type":"run_ended","status":"done","answer":"","net":{}}\n',
+}

@@ -133,5 +133,8 @@ FOUND = {
     "half a character in an id": OLLAMA
     + lines({"message": {"tool_calls": [{"id": "\ud83d", "function": {"name": "read"}}]}, "done": True}),
     "half a character in a thought": MESSAGES + stream(*SIGNED, *block(1, {"type": "tool_use", "id": "a"}), STOP),
+    "a form feed after an event": CHAT + b"data: {}\x0c\n\n",
+    "NaN in a part to send back": RESPONSES
+    + stream('{"type": "response.completed", "response": {"output": [{"type": NaN, "a": "\\ud83d"}]}}'),
     "a list for a reason": MESSAGES + stream({"type": "message_delta", "delta": {"stop_reason": ["x"]}}),
 }

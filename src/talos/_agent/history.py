@@ -131,7 +131,8 @@ class History:
                     self._close_turn()
                 case e.Replied():
                     if event.usage and self._messages:
-                        self.scale = min(max(event.usage.input / max(self._count(), 1), 1), 3)
+                        ours = max(self._count(), 1)
+                        self.scale = min(max(event.usage.input, ours), 3 * ours) / ours
                     self._add_reply(event.reply)
                 case e.Configured():
                     self.fixed_tokens = text_tokens((event.system, event.tools)) + 25 * len(event.tools)

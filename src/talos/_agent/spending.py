@@ -64,4 +64,5 @@ class Spending:
 
 
 def _dollars(payment: e.Paid | None) -> float:
-    return payment.millionths / 1e6 if payment and payment.state in ("unknown", "paid") else 0
+    spent = payment.millionths if payment and payment.state in ("unknown", "paid") else 0
+    return min(max(spent, 0), 2**256) / 1e6  # A damaged journal may hold more than a float can.

@@ -1,6 +1,7 @@
 """JSON that survives lone surrogates, which file names and models produce and msgspec refuses."""
 
 import json
+import math
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
@@ -35,6 +36,11 @@ def whole_characters(text: str) -> str:
     return text if text.isascii() else text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
 
 
+def _finite(text: str) -> float | None:
+    """Python reads NaN and infinity, which no other party would take back."""
+    return number if math.isfinite(number := float(text)) else None
+
+
 class Reader(Generic[T]):
     def __init__(self, shape: Any) -> None:
         self._shape = shape
@@ -49,7 +55,7 @@ class Reader(Generic[T]):
             value = self._decode(data)
         except (ValueError, RecursionError):
             try:
-                value = msgspec.convert(json.loads(data), self._shape)
+                value = msgspec.convert(json.loads(data, parse_float=_finite, parse_constant=_finite), self._shape)
             except RecursionError:
                 raise ValueError("nested too deeply") from None
         return value

@@ -44,7 +44,7 @@ class Events:
             and b"\r" not in whole
         ):
             blocks[0], self._line, self._streamed = blocks[0][6:], [], True
-            return [*filter(None, blocks), *self.feed(rest)]
+            return [*filter(None, map(bytes.strip, blocks)), *self.feed(rest)]
         *lines, rest = data.split(b"\n")
         self._line = [rest]
         events = []
