@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 import tomllib
+import venv
 import zipfile
 from pathlib import Path
 
@@ -233,6 +234,34 @@ def test_it_says_so_if_uv_cannot_be_fetched(user):
 def test_a_clone_is_told_what_to_do_instead(user, words, way_out):
     ran = user.talos(*words.split())
     assert (ran.status, way_out in ran.err) == (2, True), ran
+
+
+def bare_copy(folder, finished=True):
+    """An environment that borrows this one's packages. Gives its Python."""
+    venv.create(folder, symlinks=True)
+    (next(folder.glob("lib/*/site-packages")) / "borrowed.pth").write_text("\n".join(sys.path))
+    if finished:
+        record = {"format": 1, "source": "", "extras": [], "python": "", "uv": "", "program": str(folder / "talos")}
+        (folder / "install.json").write_text(json.dumps(record))
+    return folder / "bin/python"
+
+
+@pytest.mark.parametrize("words", ["talos uninstall --yes", "talos update", "talos._cli.installing.finish --uv=false"])
+def test_a_copy_that_was_moved_deletes_nothing_around_it(user, words):
+    own = [user.put(user.home / name / "mine", "Mine.") for name in ("bin", "uv", "environments/other")]
+    ran = run(user, bare_copy(user.home / "environments/talos"), "-m", *words.split())
+    assert (ran.status, "Run the installer again" in ran.err, all(map(Path.exists, own))) == (2, True, True), ran
+
+
+def test_an_install_spares_the_copy_that_another_is_filling(user):
+    folder = user.home / "talos-agent/copies"
+    for name in ("abandoned", "filling", "earlier"):
+        bare_copy(folder / name, finished=name == "earlier")
+    os.utime(folder / "abandoned", (0, 0))
+    python = bare_copy(folder / "new")
+    os.utime(folder / "new/install.json", (0, 0))  # The clock was set back.
+    succeeds(user, python, "-c", "from talos._cli.installing import copies; copies.prune()")
+    assert sorted(os.listdir(folder)) == ["filling", "new"]
 
 
 def test_the_installer_knows_every_extra():

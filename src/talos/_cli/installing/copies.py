@@ -10,13 +10,33 @@ import os
 import shutil
 import subprocess
 import sys
+import time
+from collections.abc import Iterator
 
-from talos._base import android, installed
+from talos._base import android, installed, locks
 from talos._base.errors import UsageError
 from talos._home.folder import Home
 
 FOLDER = os.path.dirname(sys.prefix)
 PLACE = os.path.dirname(FOLDER)
+_ABANDONED_SECONDS = 86_400
+
+
+def require_place() -> None:
+    """What lies beside this copy gets deleted, so it must be where an installer put it."""
+    if os.path.basename(FOLDER) != "copies":
+        raise UsageError(f"{sys.prefix} is not where Talos's installer puts a copy. Run the installer again.")
+
+
+@contextlib.contextmanager
+def one_at_a_time() -> Iterator[None]:
+    """Or one install could delete the copy that another has just pointed the program to."""
+    descriptor = locks.open_folder(FOLDER)
+    try:
+        locks.take_lock(descriptor, shared=False, wait=True)
+        yield
+    finally:
+        os.close(descriptor)
 
 
 def python_of(copy: str) -> str:
@@ -33,10 +53,13 @@ def newest() -> str | None:
 
 
 def prune() -> None:
-    """One that is in use goes at a later install."""
+    """All but this one. One that is in use, or that another installer may be filling, goes at a later install."""
     for copy in every():
-        if not in_use(copy) and copy != newest():
-            shutil.rmtree(copy, ignore_errors=True)
+        with contextlib.suppress(FileNotFoundError):  # An installer that fails removes its own.
+            finished = os.path.exists(os.path.join(copy, installed.RECORD))
+            spent = finished or time.time() - os.stat(copy).st_mtime > _ABANDONED_SECONDS
+            if spent and copy != sys.prefix and not in_use(copy):
+                shutil.rmtree(copy, ignore_errors=True)
 
 
 def in_use(copy: str) -> bool:
@@ -71,6 +94,7 @@ def dismiss_starters(home: Home) -> None:
 def require_record(updating: bool) -> installed.Record:
     """Of a copy that our installer made. For any other, the error says what to do instead."""
     if record := installed.record():
+        require_place()
         return record
     python = installed.as_typed([sys.executable])
     if installed.is_desktop_app():

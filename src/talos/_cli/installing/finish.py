@@ -29,7 +29,11 @@ def main() -> int:
         parser.add_argument(name, default="")
     parser.add_argument("--setup", action="store_true")
     try:
-        _finish(parser.parse_args())
+        options = parser.parse_args()
+        copies.require_place()
+        with copies.one_at_a_time():
+            program, is_first = _finish(options)
+        _hand_over(program, is_first, options.setup)
     except TalosError as error:
         say(f"talos: {error}")
         return error.exit_status
@@ -47,7 +51,8 @@ def save(record: installed.Record) -> None:
     write_atomically(os.path.join(sys.prefix, installed.RECORD), text.encode(), 0o600)  # A URL may hold a token.
 
 
-def _finish(options: argparse.Namespace) -> None:
+def _finish(options: argparse.Namespace) -> tuple[str, bool]:
+    """The program, and whether this is its first install."""
     home, earlier = Home(), installed.record(copy) if (copy := copies.newest()) else None
     kept = [name for name in earlier.extras if name in libraries.EXTRAS] if earlier else []
     extras = libraries.extras_in([options.extras, *kept])
@@ -64,12 +69,15 @@ def _finish(options: argparse.Namespace) -> None:
     if earlier:
         _take_over(home)
     copies.prune()
+    return program, not earlier
 
-    if options.setup and os.isatty(0) and os.isatty(2):
+
+def _hand_over(program: str, is_first: bool, setup: bool) -> None:
+    if setup and os.isatty(0) and os.isatty(2):
         signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl+C is for setup, and the install stands.
         say("")
         subprocess.call([program, "setup"])
-    elif not earlier:
+    elif is_first:
         say(f"Choose a model with: {installed.as_typed([program, 'setup'])}", sys.stdout)
     if advice := programs.advice(program):
         say(f"\n{advice}", sys.stdout)

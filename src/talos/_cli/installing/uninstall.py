@@ -15,7 +15,8 @@ from talos._home import launcher
 from talos._home.folder import Home
 from talos._store import listing
 
-_FOLDERS = [os.path.join(copies.PLACE, name) for name in ("uv", "bin", "copies")]
+_NAMES = ("uv", "bin", "copies") if sys.platform == "win32" else ("uv", "copies")
+_FOLDERS = [os.path.join(copies.PLACE, name) for name in _NAMES]
 
 
 def main(words: list[str]) -> int:
