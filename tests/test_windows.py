@@ -76,7 +76,7 @@ def test_extensions_payments_editors_and_workflows(user):
     server.entry = {"command": user.python, "args": list(map(windows, server.entry["args"]))}
     configure(user, t=server)
     upper = [user.python, "-c", "import sys; sys.stdout.buffer.write(sys.stdin.buffer.read().upper())"]
-    top = f"[formatters.mine]\ncommand = {json.dumps(upper)}\nfiles = ['*.txt']\n"
+    top = f"[formatters.mine]\ncommand = {json.dumps(upper)}\nfiles = ['*.txt']\ntimeout = 200\n"
     top += """[[hooks]]\nevent = "before_tool"\nmatch = "delete"\ncommand = "echo kept >&2; exit 2"\n"""
     calls = [use("mcp__t__look", text="hi"), use("write", path="a.txt", content="quiet\n")]
     calls += [use("delete", path="calc.py"), use("fetch", url=f"{seller.url}/50000")]
