@@ -1,8 +1,13 @@
 """Sessions that outlast their screen."""
 
+import asyncio
+
 from support.background import crash, start, state_of
+from support.live import live
 from support.server import sh, use
 from support.user import BUGGY, FIX, READ, eventually
+
+from talos._session.serving import Serving
 
 
 def test_cards_wait_and_are_answered_from_outside(user):
@@ -94,3 +99,15 @@ def test_a_worktree_keeps_the_run_apart_and_shares_the_projects_rules(user):
         True,
         "",
     )
+
+
+def test_a_session_that_is_quick_to_rest_waits_for_its_first_viewer(as_user):
+    async def main():
+        async with live() as session:
+            serving = Serving(session)
+            session.on_rest()
+            await asyncio.sleep(0.05)
+            assert not serving.over.is_set()
+
+    as_user.model("Done.")
+    asyncio.run(main())

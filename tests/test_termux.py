@@ -28,8 +28,9 @@ from test_window_server import linked
 ROOT = Path(__file__).parent.parent
 KEY = "made-up-Key-4f9a1c77e2b04d5e8a31"
 SITE = """\
-import socket, sys, sysconfig
+import platform, socket, sys, sysconfig
 sysconfig.get_config_vars()  # They are filed under the real platform's name.
+platform.uname()  # From Python 3.13 on, it would ask Android's own C library.
 sys.platform = "android"
 sys.modules.update(dict.fromkeys({absent!r}))
 _look_up = socket.getaddrinfo

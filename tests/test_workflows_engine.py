@@ -7,11 +7,11 @@ import pytest
 from talos._crew.workflow.engine import Engine, Limits
 
 
-def ending(script, seconds=5):
+def ending(script, seconds=5, memory=20_000_000):
     """Each agent answers with its own prompt."""
 
     async def run():
-        engine = Engine(Limits(seconds=seconds, memory=20_000_000))
+        engine = Engine(Limits(seconds=seconds, memory=memory))
         try:
             turn, asks = await engine.start(script, ("a", "é\udc80")), []
             while not turn.ending:
@@ -104,7 +104,7 @@ def test_made_up_code_has_no_clock_either():
     ],
 )
 def test_a_script_that_computes_for_ever(script):
-    ended = ending(script, seconds=0.1)
+    ended = ending(script, seconds=0.1, memory=1_000_000_000)  # Or a quick machine fills the memory first.
     assert (ended.status, ended.text.partition(",")[0]) == ("limit", "it computed for more than 0.1 s")
 
 

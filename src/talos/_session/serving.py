@@ -39,7 +39,7 @@ class Serving:
         self._last: asyncio.StreamWriter | None = None
         self._commands = slash.SUMMARIES
         self._reply: list[e.Delta] = []  # So far, for a viewer that joins in the middle of it.
-        self._glance_due = self._stopping = False
+        self._glance_due = self._stopping = self._visited = False
         self.over = asyncio.Event()  # Nobody is watching, and nothing is left to do.
         self._journal.watch(self._pass_on, self._journal.events[-1].seq)
         session.on_rest = self._soon
@@ -56,6 +56,7 @@ class Serving:
 
     async def serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._viewers.add(writer)
+        self._visited = True
         if self._last:
             self._last.close()
         glance = self._glance()
@@ -154,7 +155,8 @@ class Serving:
             if (commands := slash.summaries(self._session)) != self._commands:
                 glance.commands = self._commands = commands
             self._to_all(glance)
-        if self._stopping or not (self._viewers or self._tasks or self._session.busy):
+        # On a busy machine this can come before the viewer that started the process has been taken in.
+        if self._stopping or (self._visited and not (self._viewers or self._tasks or self._session.busy)):
             self.over.set()
 
     def _glance(self) -> Glance:

@@ -3,6 +3,7 @@
 import io
 import wave
 from collections.abc import Sequence
+from typing import Any
 
 import av
 import numpy
@@ -14,6 +15,8 @@ Samples = NDArray[numpy.int16]
 MOST_MINUTES = 10
 # FFmpeg also knows playlists, which would have it open other files and addresses.
 _ONLY_SOUND = {"format_whitelist": "ogg,mov,matroska,mp3,wav,flac,aac", "protocol_whitelist": "none"}
+# Before version 19, a tag that is not UTF-8 is an error unless it is told otherwise.
+_ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
 _UNREADABLE = "The sound is damaged, or is not Ogg, M4A, WebM, MP3, WAV, FLAC or AAC. Try again, or write instead."
 
 
@@ -21,7 +24,7 @@ def decode(data: bytes, rate: int) -> Samples:
     """The length is counted while decoding, since a header can be wrong."""
     resampler, pieces, total = av.AudioResampler("s16", "mono", rate), [numpy.zeros(0, numpy.int16)], 0.0
     try:
-        with av.open(io.BytesIO(data), "r", container_options=_ONLY_SOUND, metadata_errors="ignore") as file:
+        with av.open(io.BytesIO(data), "r", container_options=_ONLY_SOUND, **_ANY_TAGS) as file:
             if not file.streams.audio:
                 raise TalosError(_UNREADABLE)
             for frame in file.decode(audio=0):

@@ -190,6 +190,4 @@ def tokens(usage: Json, *path: str) -> int:
     value: Any = usage
     for key in path:
         value = (value or {}).get(key)
-    if (count := int(value or 0)) > _MOST_TOKENS:
-        raise ValueError("no count of tokens")
-    return max(0, count)
+    return min(max(0, int(value or 0)), _MOST_TOKENS)  # A reply is not thrown away for its count.
