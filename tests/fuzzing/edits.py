@@ -62,5 +62,6 @@ SEEDS = [
 WORDS = ["", " ", "    ", "\t", "\n", "\r", "\r\n", "\f", "\u00a0", "“", "’", "'", '"', "—", "a", "idna", "utf-7", "hz"]
 FOUND = {
     "indented with a no-break space": "#     ␞\u00a0#    ␞\u00a0".encode(),
+    "a no-break space at either end": "#\u00a0 ␞\u00a0#␞\u00a0".encode(),
     "a declared codec that is not for files": "# coding: idna\n␞a␞b".encode(),
 }

@@ -61,4 +61,4 @@ WORDS = [
     *"rm git env xargs sh cd find sed time nice sudo dd ln tee printf command exec sort jq uv ssh".split(),
     *("\n", "\\\n", "\0", "é", "²"),
 ]
-FOUND = {}
+FOUND = {"a null in a user's name": b"git src ~\x00 s\\\n="}

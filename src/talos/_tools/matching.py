@@ -169,7 +169,7 @@ def _rewrite(actual: list[str], old: str, new: str, newline: str, span: _Span, l
 def _with_kept_characters(new: str, old: str, actual: str) -> str:
     """Where the model typed a stand-in for a character and left it alone, the file's own character stays."""
     old, actual = old.rstrip(_BLANK), actual.rstrip(_BLANK)
-    if old == actual or len(old) != len(actual):
+    if old == actual or readable(old).translate(_LOOK_ALIKES) != readable(actual).translate(_LOOK_ALIKES):
         return new
     if len(old) > 2000:  # Too long to compare closely.
         head = _shared_start(old, new)

@@ -170,7 +170,7 @@ def _with_home(text: str, scope: Scope) -> Word:
         return Word(text)
     home = scope.variables.get("HOME", Word(os.path.expanduser("~")))
     if found[2]:
-        other = os.path.expanduser(f"~{found[2]}")
+        other = "~" if "\0" in found[2] else os.path.expanduser(f"~{found[2]}")
         home = Word(other, not other.startswith("~"))
     return Word((found[1] or "") + _escaped(home.text) + text[found.end() :], home.exact)
 
