@@ -31,6 +31,7 @@ _FLAGS = """
 _FEATURES_OFF = """
     Translate MediaRouter OptimizationHints AutofillServerCommunication Prerender2 HttpsUpgrades PaintHolding
     HttpsFirstBalancedModeAutoEnable NetworkTimeServiceQuerying WebUIOmniboxPopup WebUIOmniboxAimPopup
+    SpareRendererForSitePerProcess
 """.split()
 
 
