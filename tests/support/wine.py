@@ -59,6 +59,7 @@ def windows_user(tmp_path, tmp_path_factory):
         pytest.skip("needs Wine, and Python for Windows in TALOS_TEST_WINDOWS")
     prefix = tmp_path_factory.getbasetemp().parent / f"wine-{os.environ.get('PYTEST_XDIST_TESTRUNUID', os.getpid())}"
     wine = {"WINEPREFIX": str(prefix), "WINEDEBUG": "-all", "WINEDLLOVERRIDES": "mscoree,mshtml,winemenubuilder.exe="}
+    wine["TMPDIR"] = str(prefix)  # Its server is found there. A second one would not have the first one's registry.
     quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
     with locked(str(prefix)):  # Wine's own processes belong to no test, and end a while after the last.
         prefix.mkdir(exist_ok=True)

@@ -43,6 +43,10 @@ def try_lock(descriptor: int, seconds: float = 0) -> bool:
     return True
 
 
+def wait_for_lock(descriptor: int) -> None:
+    take_lock(descriptor, shared=False, wait=True)
+
+
 def share_lock(descriptor: int) -> None:
     take_lock(descriptor, shared=True, wait=True)
 
@@ -61,7 +65,7 @@ def locked(path: str) -> Iterator[None]:
     folder, name = os.path.split(path)
     descriptor = open_descriptor(os.path.join(folder, f".{name}.lock"), os.O_RDWR | os.O_CREAT)
     try:
-        take_lock(descriptor, shared=False, wait=True)
+        wait_for_lock(descriptor)
         yield
     finally:
         os.close(descriptor)

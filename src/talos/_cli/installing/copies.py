@@ -33,7 +33,7 @@ def one_at_a_time() -> Iterator[None]:
     """Or one install could delete the copy that another has just pointed the program to."""
     descriptor = locks.open_folder(FOLDER)
     try:
-        locks.take_lock(descriptor, shared=False, wait=True)
+        locks.wait_for_lock(descriptor)
         yield
     finally:
         os.close(descriptor)

@@ -86,7 +86,7 @@ class Chooser:
 
     def _locate(self, name: str) -> str:
         """A path is the user's own choice, so it may lead into the project."""
-        if "/" not in name:
+        if not os.path.dirname(name):
             if program := self._on_path(name):
                 return program
             raise TalosError(f"{name} is not on PATH outside the project. Install it, or give its path as `command`.")
