@@ -38,7 +38,7 @@ _HEADERS = {
 
 
 class Job(NamedTuple):
-    """Every replica does each one, so each is safe to do twice at once."""
+    """Every replica starts each one, so each is safe to do twice at once."""
 
     name: str
     seconds: float
@@ -53,7 +53,7 @@ class Parts:
         videos = Videos(cloud, studio)
         pool = [*Chat(self.upstreams).routes, *search.routes, *Media(studio, search.price).routes]
         self.host = Host(cloud, values.cloud) if values.cloud else None
-        self.apps = self.host and Apps(self.host, cloud.database)
+        self.apps = Apps(self.host, cloud.database) if self.host else None
         self.inner_routes = [*pool, *Runners(self.host).routes, *Git(self.host).routes] if self.host else []
         self.routes = [
             *pool, *videos.routes, *Users(self.host, self._models).routes, *(self.apps.routes if self.apps else ()),
