@@ -72,6 +72,7 @@ WORDS = [
     *("\n", "\r", "\x1a", "9" * 30, '"a{' + "9" * 30 + '}"', "[" * 300 + "]" * 300, "a." * 600 + "a"),
 ]
 FOUND = {
+    "a hook that matches too many times": b'[[hooks]]\nevent = "stop"\ncommand = "x"\nmatch = "a{9999999990}"\n',
     "saving changes the guessed encoding": b'[[hooks]]\nevent = "stop"\ncommand = """\nx\n"""\nmaa = "a{1}|b'
     + b"\xe3" * 83
     + b'"\n0x7f = 0\n',

@@ -61,7 +61,7 @@ def hook_problem(hook: Hook) -> str:
         return "its command is empty or holds a NUL character"
     try:
         re.compile("" if hook.match == "*" else hook.match)
-    except re.error as error:
+    except (re.error, OverflowError, RecursionError) as error:
         return f'its match is not a regular expression ({error}); write one such as "edit|write"'
     return ""
 
