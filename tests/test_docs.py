@@ -1,4 +1,4 @@
-"""What the manual names is there: flags and settings."""
+"""What the manual names is there: pages, headings, flags and settings."""
 
 import re
 import subprocess
@@ -29,6 +29,11 @@ def prose(page):
     return BLOCK.sub("", PAGES[page])
 
 
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", prose(page), re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 def calls(page):
     """The words of each call, without what is quoted or handed on to another program."""
     lines = [line.removeprefix("$ ") for _, block in BLOCK.findall(PAGES[page]) for line in block.splitlines()]
@@ -44,6 +49,17 @@ def command_of(words):
         actions = [word for word in SECOND_WORDS.get(words[1], "").split() if word[0] != "-"]
         return " ".join(words[: 3 if words[2:] and words[2] in actions else 2])
     return "talos"
+
+
+def test_every_link_leads_somewhere():
+    broken = []
+    for page in PAGES:
+        for link in re.findall(r"\]\((?!\w+:)([^)\s]+)\)", re.sub(r"`[^`]+`", "", prose(page))):
+            name, _, anchor = link.partition("#")
+            target = (page.parent / name).resolve() if name else page.resolve()
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.name}: {link}")
+    assert broken == []
 
 
 def test_every_flag_is_in_its_commands_help(user):
