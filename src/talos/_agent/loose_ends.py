@@ -6,6 +6,7 @@ import re
 
 from msgspec.structs import replace
 
+from talos._base.files import TEMPORARY_NAME
 from talos._base.words import shorten
 from talos._protocol import events as e
 from talos._protocol.effects import Pay, Read, Use
@@ -101,5 +102,5 @@ def remove_temporaries(journal: Journal) -> None:
     for folder in {os.path.dirname(one.path) for changes in writing.values() for one in changes.files}:
         with contextlib.suppress(OSError):
             for name in os.listdir(folder):
-                if re.fullmatch(r"\.talos-[0-9a-f]{12}\.tmp", name):
+                if re.fullmatch(TEMPORARY_NAME, name):
                     os.unlink(os.path.join(folder, name))

@@ -7,6 +7,7 @@ import stat
 import sys
 import time
 
+TEMPORARY_NAME = r"\.talos-[0-9a-f]{12}\.tmp"
 _SHARING_SECONDS = 2
 
 
@@ -37,6 +38,11 @@ def touched(found: os.stat_result) -> float:
     return max(found.st_ctime, found.st_mtime) if sys.platform == "win32" else found.st_ctime
 
 
+def stamp(found: os.stat_result) -> str:
+    """It changes when the file does."""
+    return f"{found.st_ino} {found.st_size} {touched_ns(found)}"
+
+
 def is_junction(found: os.stat_result) -> bool:
     """Windows' other kind of link to a folder, which `lstat` takes for the folder itself."""
     if sys.platform == "win32":
@@ -48,6 +54,11 @@ def set_mode(descriptor: int, mode: int) -> None:
     """Windows has no modes. There a file is as private as its folder."""
     if sys.platform != "win32":
         os.fchmod(descriptor, mode)
+
+
+def temporary_in(folder: str) -> str:
+    """A new path whose name fits `TEMPORARY_NAME`, by which one that a crash left is found."""
+    return os.path.join(folder, f".talos-{os.urandom(6).hex()}.tmp")
 
 
 def write_atomically(path: str, data: bytes, mode: int | None = None) -> None:
@@ -71,7 +82,7 @@ def write_atomically(path: str, data: bytes, mode: int | None = None) -> None:
 
 
 def _replace(path: str, data: bytes, mode: int | None, old: os.stat_result | None) -> bool:
-    temporary = os.path.join(os.path.dirname(path), f".talos-{os.urandom(6).hex()}.tmp")
+    temporary = temporary_in(os.path.dirname(path))
     try:
         descriptor = open_descriptor(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666 if mode is None else 0o600)
         with open(descriptor, "wb") as file:

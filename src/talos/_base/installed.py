@@ -7,6 +7,7 @@ import sys
 from typing import Any, NamedTuple
 
 from talos._base.errors import UsageError
+from talos._base.paths import which
 
 FORMAT = 1
 RECORD = "install.json"
@@ -54,9 +55,7 @@ def command() -> list[str]:
 
 def as_typed(words: list[str]) -> str:
     """For the user's shell, which on Windows is taken to be PowerShell."""
-    import shutil
-
-    if (found := shutil.which("talos")) and os.path.normcase(found) == os.path.normcase(words[0]):
+    if (found := which("talos")) and os.path.normcase(found) == os.path.normcase(words[0]):
         words = ["talos", *words[1:]]
     if sys.platform == "win32":
         quoted = [word if shlex.quote(word) == word else "'" + word.replace("'", "''") + "'" for word in words]

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Mapping
 
 from talos._base.errors import UsageError
-from talos._base.files import touched_ns
+from talos._base.files import stamp
 from talos._base.words import harmless
 from talos._extend import front_matter
 from talos._extend.extension import Expanded, Extension, Host, Shortcut
@@ -67,12 +67,11 @@ class Commands(Extension):
 
     def _summary(self, path: str) -> tuple[str, str]:
         try:
-            found = os.stat(path)
-            stamp = f"{found.st_ino} {found.st_size} {touched_ns(found)}"
+            now = stamp(os.stat(path))
         except OSError:
-            stamp = ""
+            now = ""
         known = self._known.get(path)
-        return known if known and stamp and known[0] == stamp else (stamp, _read(path)[0])
+        return known if known and now and known[0] == now else (now, _read(path)[0])
 
 
 def _below(folder: str, prefix: str = "") -> Iterator[tuple[str, str]]:

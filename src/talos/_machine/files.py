@@ -9,7 +9,14 @@ import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, BinaryIO, Literal, NamedTuple
 
-from talos._base.files import is_junction, open_without_waiting, touched, write_all, write_atomically
+from talos._base.files import (
+    is_junction,
+    open_without_waiting,
+    temporary_in,
+    touched,
+    write_all,
+    write_atomically,
+)
 from talos._base.paths import parents
 
 if TYPE_CHECKING:
@@ -105,7 +112,7 @@ class Files:
         """`mode` is a whole `st_mode`, so this makes symbolic links too."""
         self.make_folder(os.path.dirname(path))
         if mode is not None and stat.S_ISLNK(mode):
-            temporary = os.path.join(os.path.dirname(path), f".talos-{os.urandom(6).hex()}.tmp")
+            temporary = temporary_in(os.path.dirname(path))
             os.symlink(os.fsdecode(data), temporary)
             os.replace(temporary, path)
         else:

@@ -117,6 +117,10 @@ def is_live(home: Home, id: str) -> bool:
         return False
 
 
+def live(home: Home) -> list[str]:
+    return [session for session in files(home) if is_live(home, session)]
+
+
 def recent_prompts(home: Home, limit: int = 500) -> list[str]:
     """Newest first, each once."""
     prompts: dict[str, None] = {}

@@ -2,13 +2,7 @@
 
 from urllib.parse import urlsplit
 
-
-def is_web_address(url: str) -> bool:
-    try:
-        parts = urlsplit(url)
-        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
-    except ValueError:
-        return False
+from talos._gateways.gateways import is_web_address
 
 
 def is_origin(url: str) -> bool:

@@ -4,6 +4,7 @@ import functools
 import re
 
 from talos._base.errors import TalosError
+from talos._gateways.gateways import is_web_address
 from talos._wallet.evm import Evm
 from talos._wallet.evm_contract import Contract
 from talos._wallet.evm_node import Block, Node
@@ -11,7 +12,6 @@ from talos._wallet.known import KNOWN
 from talos._wallet.rpc import NodeRefusal
 from talos._wallet.seam import Chain, Token
 from talos._wallet.staking import Deployment
-from talos_cloud._core.addresses import is_web_address
 from talos_cloud._core.config import Config
 from talos_cloud._token.uniswap import Uniswap
 

@@ -10,10 +10,10 @@ from sqlalchemy import Connection
 
 from talos._base import jsonl
 from talos._base.words import shorten
+from talos._gateways.gateways import is_web_address
 from talos._protocol.hosting import Kind, Wanted
 from talos_cloud._accounts import people
 from talos_cloud._accounts.keys import Caller
-from talos_cloud._core.addresses import is_web_address
 from talos_cloud._core.clock import now
 from talos_cloud._core.config import Hosting
 from talos_cloud._core.database import Row, lock

@@ -91,7 +91,7 @@ def _take_over(home: Home) -> None:
     copies.dismiss_starters(home)
     for one in service.of_this_install(home):
         say(service.restart(one), sys.stdout)
-    if live := [session for session in listing.files(home) if listing.is_live(home, session)]:
+    if live := listing.live(home):
         say(f"These sessions keep the earlier version until they end: {', '.join(live)}.", sys.stdout)
     say(f"Your data in {home.path} is as it was.", sys.stdout)
 

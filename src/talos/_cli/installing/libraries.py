@@ -3,12 +3,12 @@
 import importlib.metadata
 import os
 import re
-import shutil
 import subprocess
 import sys
 from collections.abc import Iterable
 
 from talos._base.errors import TalosError, UsageError
+from talos._base.paths import which
 from talos._cli.installing import copies
 
 EXTRAS = ("window", "wallet", "chat", "voice", "cloud")
@@ -39,7 +39,7 @@ def install(uv: str | None, extras: list[str]) -> None:
 
 
 def find_uv(recorded: str) -> str:
-    if found := shutil.which(recorded) or shutil.which("uv"):
+    if found := which(recorded) or which("uv"):
         return os.path.abspath(found)
     raise TalosError(f"uv is no longer at {recorded}. Put it on your PATH, or run the installer again.")
 

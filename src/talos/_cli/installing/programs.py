@@ -9,6 +9,7 @@ import sys
 
 from talos._base import installed
 from talos._base.errors import TalosError
+from talos._base.paths import which
 from talos._cli.installing import copies
 
 _SUFFIX = ".exe" * (sys.platform == "win32")
@@ -73,7 +74,7 @@ def advice(program: str) -> str:
     """How to make `talos` this program, if it is not."""
     if installed.as_typed([program]) == "talos":
         return ""
-    folder, other = os.path.dirname(program), shutil.which("talos")
+    folder, other = os.path.dirname(program), which("talos")
     cause = f"`talos` is {other} on your PATH" if other else f"{folder} is not on your PATH"
     if sys.platform == "win32":
         first = "'" + folder.replace("'", "''") + ";'"

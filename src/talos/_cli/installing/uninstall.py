@@ -7,6 +7,7 @@ import subprocess
 import sys
 
 from talos._base.errors import TalosError
+from talos._base.paths import inside
 from talos._cli import questions, service
 from talos._cli.arguments import Parser, require_a_person
 from talos._cli.installing import copies, programs
@@ -25,12 +26,12 @@ def main(words: list[str]) -> int:
     options = parser.parse_args(words)
     require_a_person()
     record, home = copies.require_record(updating=False), Home()
-    if any((home.path + os.sep).startswith(os.path.realpath(folder) + os.sep) for folder in _FOLDERS):
+    if any(inside(home.path, os.path.realpath(folder)) for folder in _FOLDERS):
         raise TalosError(f"Your data folder {home.path} lies among the program's files. Move it out first.")
     if not options.yes and os.isatty(0) and os.isatty(2) and not _agrees(home):
         say("Nothing was removed.")
         return 1
-    if live := [session for session in listing.files(home) if listing.is_live(home, session)]:
+    if live := listing.live(home):
         raise TalosError(f"These sessions are live: {', '.join(live)}. End each with `talos stop ID`, then try again.")
 
     for remark in filter(None, [*map(service.remove, service.of_this_install(home)), launcher.withdraw(home)]):

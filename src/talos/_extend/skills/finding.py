@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from msgspec import Struct
 
 from talos._base.errors import UsageError
+from talos._base.files import stamp
 from talos._base.paths import inside
 from talos._base.words import harmless, shorten
 from talos._extend import front_matter
 from talos._extend.skills import own_bases, project_bases
-from talos._extend.skills.folders import Fingerprints, skill_file, skill_folders, stamp
+from talos._extend.skills.folders import Fingerprints, skill_file, skill_folders
 from talos._extend.skills.switches import State, Switch, key_of
 from talos._gate.places import Places
 from talos._home.cache import Cache

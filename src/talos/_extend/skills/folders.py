@@ -7,7 +7,7 @@ import re
 import stat
 from collections.abc import Iterator
 
-from talos._base.files import touched_ns
+from talos._base.files import stamp
 from talos._home.cache import Cache
 from talos._home.folder import Home
 
@@ -51,10 +51,6 @@ def files_of(folder: str) -> list[str]:
             yield from (os.path.join(here, name)[len(folder) + 1 :] for name in sorted(names + links))
 
     return list(itertools.islice(walk(), _MOST_FILES))
-
-
-def stamp(found: os.stat_result) -> str:
-    return f"{found.st_ino} {found.st_size} {touched_ns(found)}"
 
 
 class Fingerprints:

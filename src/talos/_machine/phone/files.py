@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from typing import BinaryIO
 
 from talos._base.errors import Disconnected
+from talos._base.files import temporary_in
 from talos._base.words import size
 from talos._machine.files import Entry, Files, kind_of
 from talos._machine.phone.bridge import Bridge, quoted
@@ -20,7 +21,7 @@ _FILES_AT_ONCE = 50
 
 
 def _temporary(folder: str) -> bytes:
-    return quoted(os.path.join(folder, f".talos-{os.urandom(6).hex()}.tmp"))
+    return quoted(temporary_in(folder))
 
 
 def _receive(file: bytes, data: bytes) -> bytes:
