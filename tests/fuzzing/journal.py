@@ -10,7 +10,7 @@ from talos._base.errors import UsageError
 from talos._protocol import events as e
 from talos._protocol.messages import Reply, ToolMessage, Usage
 from talos._protocol.state import State, last_run
-from talos._store.journal import Contents
+from talos._store.contents import Contents
 
 NEXT = e.Titled("Next", seq=1)
 

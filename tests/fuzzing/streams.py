@@ -18,7 +18,7 @@ from talos._gateways.wires import chat, in_text, messages, ollama, responses
 from talos._home import settings
 from talos._protocol import events as e
 from talos._protocol.model import ModelError, Request
-from talos._store.journal import Contents
+from talos._store.contents import Contents
 
 WIRES = [(chat, "openai-compatible"), (messages, "anthropic"), (responses, "openai"), (ollama, "ollama")]
 CHAT, MESSAGES, RESPONSES, OLLAMA = b"0", b"1", b"2", b"3"

@@ -13,7 +13,7 @@ def before(home: Home, session: str, replayed: list[News]) -> list[News]:
     if first is None or isinstance(first, e.SessionStarted):
         return []
     from talos._session.news import with_reports
-    from talos._store.journal import Contents
+    from talos._store.contents import Contents
 
     with open(path := sessions.path_of(home, session), "rb") as file:
         events = standing(Contents(file.read(), path).events)

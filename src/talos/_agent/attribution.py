@@ -35,28 +35,72 @@ class _Touch(NamedTuple):
 
 
 class Attribution:
-    def __init__(self, run: Sequence[e.Event], files: Files, objects: Objects) -> None:
+    """Of the newest run among the events that it is given."""
+
+    def __init__(self, files: Files, objects: Objects) -> None:
         self._files, self._objects = files, objects
-        self._tool_changes = [event for event in run if isinstance(event, e.FilesChanging)]
-        self.checkpoint = next((event for event in run if isinstance(event, e.Checkpointed)), None)
-        spans: dict[int | str, tuple[float, float]] = {}
-        for event in run:
-            if isinstance(event, e.CommandStarted):
-                spans[event.job] = (event.at, math.inf)
-            elif isinstance(event, e.CommandEnded) and event.lingers:
-                continue
-            elif isinstance(event, e.CommandEnded | e.JobEnded) and event.job in spans:
-                spans[event.job] = (spans[event.job][0], event.at)
-            elif isinstance(event, e.CallStarted) and any(isinstance(one, Use) and one.files for one in event.effects):
-                spans[event.call] = (event.at, math.inf)
-            elif isinstance(event, e.CallEnded) and event.call in spans:
-                spans[event.call] = (spans[event.call][0], event.at)
-        self._spans = list(spans.values())
-        self._moves = any(isinstance(one, e.CommandStarted) and re.search(r"\bmv\b", one.command) for one in run)
+        self._begin()
+
+    def _begin(self) -> None:
+        self.checkpoint: e.Checkpointed | None = None
+        self._spans: dict[int | str, tuple[float, float]] = {}  # When each command, or call that changes files, ran.
+        self._moves = False
         self._meanwhile: dict[str, e.Version] = {}
         self._touches: dict[str, _Touch] = {}
+        self._earlier: dict[str, _Touch | None] = {}  # What stands again if a tool fails.
         self._shared: set[str] = set()  # Changed by someone else between two of the run's own changes.
-        self._follow(run)
+        self._new_folders, self._old_folders = set[str](), set[str]()  # By file tools.
+
+    def so_far(self) -> "Attribution":
+        """A copy for another thread, which later events leave alone."""
+        other = Attribution(self._files, self._objects)
+        for name, value in vars(self).items():
+            setattr(other, name, value.copy() if isinstance(value, dict | set) else value)
+        return other
+
+    def take(self, event: e.Event | e.Delta) -> None:
+        match event:
+            case e.Delta():
+                pass
+            case e.RunStarted():
+                self._begin()
+            case e.Checkpointed():
+                self.checkpoint = self.checkpoint or event
+            case e.CommandStarted():
+                self._spans[event.job] = (event.at, math.inf)
+                self._moves |= "mv" in event.command and bool(re.search(r"\bmv\b", event.command))
+            case e.CommandEnded() if event.lingers:
+                pass
+            case e.CommandEnded() | e.JobEnded() if event.job in self._spans:
+                self._spans[event.job] = (self._spans[event.job][0], event.at)
+            case e.CallStarted() if any(isinstance(one, Use) and one.files for one in event.effects):
+                self._spans[event.call] = (event.at, math.inf)
+            case e.CallEnded() if event.call in self._spans:
+                self._spans[event.call] = (self._spans[event.call][0], event.at)
+            case e.FilesChanging():
+                self._touch(event)
+            case e.FilesUnchanged():
+                for path in event.paths:
+                    self._touches.pop(path, None)
+                    if restored := self._earlier.get(path):
+                        self._touches[path] = restored
+            case e.ChangedMeanwhile():
+                self._meanwhile |= event.versions
+                for path in event.versions:
+                    self._touches.pop(path, None)
+
+    def _touch(self, event: e.FilesChanging) -> None:
+        self._new_folders.update(event.changes.new_folders)
+        self._old_folders.update(event.changes.old_folders)
+        for change in event.changes.files:
+            known = self._earlier[change.path] = self._touches.get(change.path)
+            touched = event.last_touched.get(change.path)
+            left, found = known and known.last.after, change.before
+            if left and found and left.blob != found.blob and touched and not self._during_a_command(touched):
+                known = None  # Undo stops here, to keep the other's work.
+                self._shared.add(change.path)
+            fresh = _Touch(change, change, touched, event.seq)
+            self._touches[change.path] = known._replace(last=change) if known else fresh
 
     @property
     def has_more_than_commands(self) -> bool:
@@ -68,11 +112,12 @@ class Attribution:
 
     def by_command(self, touched: float) -> bool:
         """A time from before the first command counts too: a moved folder's files keep theirs."""
-        return touched < min((start for start, _ in self._spans), default=-math.inf) or self._during_a_command(touched)
+        first = min((start for start, _ in self._spans.values()), default=-math.inf)
+        return touched < first or self._during_a_command(touched)
 
     def _during_a_command(self, touched: float) -> bool:
         slack = _COARSE_SECONDS if touched.is_integer() else _TICK_SECONDS
-        return any(start - slack <= touched <= end for start, end in self._spans)
+        return any(start - slack <= touched <= end for start, end in reversed(self._spans.values()))
 
     def changed_since_the_tools(self) -> dict[str, e.Version]:
         """Before any command has changed files: those that no longer are as a file tool left them."""
@@ -125,29 +170,6 @@ class Attribution:
         written_before = self.checkpoint is not None and entry.modified < self.checkpoint.at - _TICK_SECONDS
         return written_before and not baseline.holds(now.blob)
 
-    def _follow(self, run: Sequence[e.Event]) -> None:
-        earlier: dict[str, _Touch | None] = {}
-        for event in run:
-            if isinstance(event, e.FilesChanging):
-                for change in event.changes.files:
-                    known = earlier[change.path] = self._touches.get(change.path)
-                    touched = event.last_touched.get(change.path)
-                    left, found = known and known.last.after, change.before
-                    if left and found and left.blob != found.blob and touched and not self._during_a_command(touched):
-                        known = None  # Undo stops here, to keep the other's work.
-                        self._shared.add(change.path)
-                    fresh = _Touch(change, change, touched, event.seq)
-                    self._touches[change.path] = known._replace(last=change) if known else fresh
-            elif isinstance(event, e.FilesUnchanged):
-                for path in event.paths:
-                    self._touches.pop(path, None)
-                    if restored := earlier.get(path):
-                        self._touches[path] = restored
-            elif isinstance(event, e.ChangedMeanwhile):
-                self._meanwhile |= event.versions
-                for path in event.versions:
-                    self._touches.pop(path, None)
-
     def _before(self, touch: _Touch, baseline: Baseline | None) -> e.Version | None:
         """What the tool first replaced, unless that was itself the work of one of the run's commands."""
         path = touch.first.path
@@ -174,8 +196,7 @@ class Attribution:
     def _folders(
         self, changes: Sequence[e.Change], baseline: Baseline | None
     ) -> tuple[tuple[str, ...], tuple[str, ...]]:
-        new = {folder for event in self._tool_changes for folder in event.changes.new_folders}
-        old = {folder for event in self._tool_changes for folder in event.changes.old_folders} - new
+        new, old = set(self._new_folders), self._old_folders - self._new_folders
         if baseline:
             existed, root = baseline.folders(), self._objects.root
             added = (change.path for change in changes if change.before is None and inside(change.path, root))

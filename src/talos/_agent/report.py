@@ -83,7 +83,7 @@ class Report(Struct, kw_only=True):
 def report_of(run: Sequence[e.Event], session: str, root: str) -> Report:
     ended = next(event for event in run if isinstance(event, e.RunEnded))
     run = run[: run.index(ended)]
-    everyones = list(map(unwrapped, run))
+    everyones = list(filter(_is_reported, map(unwrapped, run)))
     exits = {event.job: event.exit for event in everyones if isinstance(event, e.CommandEnded)}
     verification = verify(run)
     spending = Spending(run)
@@ -109,6 +109,11 @@ def report_of(run: Sequence[e.Event], session: str, root: str) -> Report:
         review=_review(run),
         payments=tuple(map(Payment.of, spending.payments.values())),
     )
+
+
+def _is_reported(event: e.Event) -> bool:
+    refusal = isinstance(event, e.CallEnded) and bool(event.reason)
+    return refusal or isinstance(event, e.CommandStarted | e.CommandEnded)
 
 
 def _review(run: Sequence[e.Event]) -> Review | None:

@@ -33,8 +33,11 @@ class Tracker:
         self._journal, self._files, self._objects, self._users_check = journal, files, objects, users_check
         self._checkpoints = Checkpoints(objects)
         self._priming: asyncio.Future[str] | None = None
-        open_run = last_run(journal.events) if journal.state.running else ()  # A helper's may be yet to start.
-        self._checkpointed = any(isinstance(event, e.Checkpointed) for event in open_run)
+        self._attribution = Attribution(files, objects)
+        for event in last_run(journal.events) if journal.state.running else ():  # A helper's may be yet to start.
+            self._attribution.take(event)
+        journal.follow(self._attribution.take)
+        self._checkpointed = self._attribution.checkpoint is not None
         self._covered, self._first_turn = True, asyncio.Lock()
         self._skipped: dict[str, float] = {}
         self._lost: list[str] = []
@@ -64,7 +67,7 @@ class Tracker:
         check, idle = check_of(command, self._users_check), time.monotonic() - self._busy_until
         async with self._first_turn:  # Helpers share a tracker, and none may start before the checkpoint is whole.
             if first := not self._checkpointed:
-                if foreign := await in_thread(self._attribution().changed_since_the_tools):
+                if foreign := await in_thread(self._attribution.so_far().changed_since_the_tools):
                     self._journal.record(e.ChangedMeanwhile(foreign))
                 await self._checkpoint()
         # After a pause, someone else may have changed files. A look is taken if it costs little beside that pause.
@@ -83,7 +86,7 @@ class Tracker:
 
     async def settle(self) -> Net:
         """What the run has changed so far."""
-        attribution = self._attribution()
+        attribution = self._attribution.so_far()
         if (checkpoint := attribution.checkpoint) and (tree := await self._look()):
             try:
                 return await in_thread(lambda: self._net(attribution, checkpoint, tree))
@@ -92,9 +95,6 @@ class Tracker:
             except Disconnected:
                 self._give_up(NotCovered("the phone is not connected"))
         return attribution.net(None, {})
-
-    def _attribution(self) -> Attribution:
-        return Attribution(last_run(self._journal.events), self._files, self._objects)
 
     def _differences(self, checkpoint: e.Checkpointed, tree: str) -> dict[str, e.Version | None]:
         return {path: now for path, (_, now) in self._checkpoints.differences(checkpoint.tree, tree).items()}
@@ -113,7 +113,7 @@ class Tracker:
         return net._replace(uncovered=tuple(sorted({*net.uncovered, *self._large_changes(attribution)})))
 
     async def _note_foreign(self, tree: str) -> None:
-        attribution = self._attribution()
+        attribution = self._attribution.so_far()
         if checkpoint := attribution.checkpoint:
             with contextlib.suppress(NotCovered):
                 if foreign := await in_thread(lambda: attribution.foreign(self._differences(checkpoint, tree))):
@@ -133,6 +133,7 @@ class Tracker:
             self._notice(f"Something other than this run changed {foreign} meanwhile. Undo keeps those changes.")
 
     def close(self) -> None:
+        self._journal.unfollow(self._attribution.take)
         self._checkpoints.close()
         if self._priming and not self._priming.cancel() and not self._priming.cancelled():
             self._priming.exception()  # Nobody needs it any more.

@@ -25,9 +25,8 @@ class Follower:
         self._home, self._outbox, self._app, self._session, self.watch = home, outbox, app, session, watch
         self._cards = Cards(state, outbox, app, watch.place, session, watch.about)
         self._tail = Tail(home, session)
-        self._taken = 0
         self._open: dict[str, e.CardRaised] = {}
-        self._steps: list[str] = []
+        self._steps, self._newest_steps = 0, list[str]()
         self._run = 0  # The seq of the run that is under way.
         self._ended = self._stale = False
         self._shown_at = 0.0
@@ -36,13 +35,12 @@ class Follower:
     def waiting(self) -> list[e.CardRaised]:
         return list(self._open.values())
 
-    def look(self) -> bool:
+    def look(self, quietly: bool = False) -> bool:
         """Whether there is more to come."""
         live = listing.is_live(self._home, self._session)  # First, so that a dead session's journal is whole.
         events = self._tail.read()
-        for at in range(self._taken, len(events)):
-            self._take(events[at], at, new=events[at].seq > self.watch.seq)
-        self._taken = len(events)
+        for event in events:
+            self._take(event, new=event.seq > self.watch.seq and not quietly)
         self.watch.seq = max(self.watch.seq, events[-1].seq if events else 0)
         if self._stale and time.monotonic() - self._shown_at > _PROGRESS_SECONDS:
             self._progress("Working")
@@ -55,19 +53,19 @@ class Follower:
 
     def join(self) -> None:
         """Starts at the journal's end. Of what came before, only the cards that still wait are shown."""
-        events = self._tail.read()
-        self.watch.seq = events[-1].seq if events else 0
-        self.look()
+        self.watch.seq = 0
+        self.look(quietly=True)
         for card in self._open.values():
             self._cards.show(card)
 
-    def _take(self, event: e.Event, at: int, new: bool) -> None:
+    def _take(self, event: e.Event, new: bool) -> None:
         match inner := unwrapped(event):
             case e.RunStarted() if inner is event:
-                self._run, self._steps = event.seq, []
+                self._run, self._steps, self._newest_steps = event.seq, 0, []
             case e.CallStarted() | e.CallEnded() | e.Notice() | e.Compacted() if self._run:
                 if step := _step(inner):
-                    self._steps.append(f"Helper {event.helper}: " * bool(event.helper) + step)
+                    step = f"Helper {event.helper}: " * bool(event.helper) + step
+                    self._steps, self._newest_steps = self._steps + 1, [*self._newest_steps, step][-_STEPS_SHOWN:]
                     self._stale |= new
             case e.Notice() if new and not inner.lasting:
                 self._say(inner.text)
@@ -81,7 +79,7 @@ class Follower:
                 self._outbox.upload(self.watch.place, Upload(inner.name, inner.medium, self._session, inner.blob))
             case e.RunEnded() if inner is event and new:
                 self._close_run("Done" if inner.status == "done" else "Stopped")
-                self._answer(inner, at)
+                self._answer(inner)
             case e.RunEnded() if inner is event:
                 self._run, self._open = 0, {}
 
@@ -92,10 +90,10 @@ class Follower:
             self._progress(state, final=True)
         self._run, self._open, self._ended, self._stale = 0, {}, True, False
 
-    def _answer(self, ended: e.RunEnded, at: int) -> None:
-        events = self._tail.events
+    def _answer(self, ended: e.RunEnded) -> None:
+        events = self._tail.before(ended.seq)
         root = next((one.root for one in events if isinstance(one, e.SessionStarted)), "")
-        report = reported(last_run(events[: at + 1]), self._session, root)
+        report = reported([*last_run(events), ended], self._session, root)
         lines = [f"{label}: {line}" for label, lines in report.rows.items() for line in lines]
         blocks = [Block("plain", self.watch.about), *blocks_of(ended.answer), Block("plain", ended.error or "")]
         blocks.append(Block("plain", harmless("\n".join(lines))))
@@ -104,8 +102,8 @@ class Follower:
             self._outbox.upload(self.watch.place, Upload("answer.ogg", "voice", text=ended.answer))
 
     def _progress(self, state: str, final: bool = False) -> None:
-        head = f"{state}, {count(len(self._steps), 'step')}" + f" ({self.watch.about})" * bool(self.watch.about)
-        lines = [head, *(f"• {step}" for step in self._steps[-_STEPS_SHOWN:])]
+        head = f"{state}, {count(self._steps, 'step')}" + f" ({self.watch.about})" * bool(self.watch.about)
+        lines = [head, *(f"• {step}" for step in self._newest_steps)]
         while not self._app.fits([block := Block("plain", harmless("\n".join(lines)))]):
             del lines[1]
         self._outbox.put(self.watch.place, self._slot, [block], final=final)

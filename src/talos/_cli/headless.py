@@ -63,7 +63,7 @@ async def _drive(home: Home, settings: Settings, wishes: Wishes, prompt: c.Promp
         if wishes.attended:
             from talos._cli.answering import Answering
 
-            journal.watch(answering := Answering(session), journal.events[-1].seq)
+            journal.follow(answering := Answering(session))
             show = answering.show
         journal.watch(Progress(show) if form == "text" and not is_slash else _notices, known)
         if form == "stream-json":

@@ -21,7 +21,7 @@ from talos._protocol.link import News
 from talos._session.client import Link, leave_working, reach
 from talos._session.wishes import Wishes, find_session, is_task, working_folder
 from talos._store import listing
-from talos._store.journal import refuse_if_newer
+from talos._store.contents import refuse_if_newer
 from talos._store.sessions import path_of
 
 _UNFINISHED = ("waiting", "running")

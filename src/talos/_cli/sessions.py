@@ -121,7 +121,7 @@ def _export(words: list[str]) -> int:
 
 
 def _read(home: Home, name: str) -> tuple[listing.Row, list[Event]]:
-    from talos._store.journal import Contents
+    from talos._store.contents import Contents
 
     row = listing.row(home, sessions.named(home, name))
     with open(path := sessions.path_of(home, row.id), "rb") as file:

@@ -103,7 +103,8 @@ def _rehearse() -> None:
     from talos._crew.tools import CrewTool
     from talos._home.settings import Settings
     from talos._protocol.events import Notice
-    from talos._store.journal import Contents, MemoryJournal
+    from talos._store.contents import Contents
+    from talos._store.journal import MemoryJournal
     from talos._tools.base import Tool, schema_of
 
     run.parser().parse_intermixed_args(["-p", "x", "--mode", "ask"])
@@ -111,7 +112,7 @@ def _rehearse() -> None:
     check_in("true")
     patterns.compile_all()
     text.decode(b"a")
-    Contents(b"", "")
+    Contents(b"", "a journal")
     asyncio.run(asyncio.sleep(0))
     for tool in (*Tool.__subclasses__(), *CrewTool.__subclasses__()):
         if hasattr(tool, "arguments"):

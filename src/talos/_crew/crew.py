@@ -10,7 +10,6 @@ from talos._crew.agent import Agent
 from talos._crew.helper import Assignment, Helper, Outcome, conclude, ending_of
 from talos._crew.journal import HelperJournal
 from talos._protocol import events as e
-from talos._protocol.state import last_run
 from talos._protocol.tool import ToolError
 
 AT_ONCE = 64  # At each depth, so that helpers who wait for their own cannot take all the places.
@@ -88,8 +87,7 @@ class Crew:
         return self._live[number]
 
     def _start(self, parent: Agent, assignment: Assignment) -> e.HelperStarted:
-        first = last_run(self._journal.events)[0].seq
-        if sum(one.seq > first for one in self._starts) >= IN_A_RUN:
+        if sum(one.seq > self._journal.state.run_seq for one in self._starts) >= IN_A_RUN:
             raise ToolError(f"This run has started {IN_A_RUN:,} helpers, which is the limit.")
         name = assignment.name or shorten(assignment.task, 40)
         event = e.HelperStarted(0, assignment.call, name, assignment.role, assignment.model)

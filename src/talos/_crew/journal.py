@@ -7,6 +7,7 @@ from talos._base.paths import inside
 from talos._protocol import events as e
 from talos._protocol.state import State, unwrapped
 from talos._store.journal import Journal, JournalError
+from talos._store.pages import Events
 
 # These concern the whole session.
 _SHARED = (e.TodoSet, e.Tainted, e.Notice, e.WindowLearnt, e.HelperStarted, e.WorktreeSettled)
@@ -51,11 +52,10 @@ class HelperJournal(Journal):
         self._session, self._parent, self._number, self._worktree = session, parent, number, worktree
         self.path, self.mask, self.last_alive = session.path, session.mask, session.last_alive
         self.state = _HelperState(session.state, number)
-        self.events, self._listeners = [], []
+        self.events, self._listeners = Events([]), []
         self.ending = False  # It has taken its last step.
-        for event in session.events:
-            if event.helper and number in (event.helper, unwrapped(event).helper):
-                self._publish(unwrapped(event))
+        for event in session.events.of_helper(number):
+            self._publish(event)
 
     def record(self, event: e.Event, durable: bool = False) -> e.Event:
         return self._pass_on(event, lambda stored: self._session.record(stored, durable))

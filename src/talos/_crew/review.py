@@ -1,6 +1,7 @@
 """A tester and a reviewer, each with a fresh context, hold the result against what the user asked for."""
 
 import asyncio
+import itertools
 import json
 
 from talos._agent.report import worked_since
@@ -50,7 +51,7 @@ class Review:
         if rounds and not worked_since(rounds[-1], run):  # Nothing is new, so what was found stays open.
             return None
         changes = changes_since(
-            [*journal.events, e.RunEnded("done", net=net, seq=self._started.seq)],
+            itertools.chain(journal.events, [e.RunEnded("done", net=net, seq=self._started.seq)]),
             0 if self._started.review == "first" else self._started.seq,
         )
         material = self._material(answer, changes, rounds[-1].findings if rounds else ())

@@ -1,6 +1,6 @@
 """Where a session stands, as a pure function of its events."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Literal, TypeVar
 
 from msgspec import Struct
@@ -21,10 +21,11 @@ _WITHOUT_EFFECT = frozenset(
 
 def standing(events: Sequence[e.Event]) -> list[e.Event]:
     """Without the talk that was rewound. What really happened, such as commands, taint and switches, stays."""
-    if e.Rewound not in map(type, events):
-        return list(events)
+    everything = list(events)
+    if e.Rewound not in map(type, everything):
+        return everything
     kept: list[e.Event] = []
-    for event in events:
+    for event in everything:
         if isinstance(event, e.Rewound):
             kept = [one for one in kept if one.seq < event.to or not _is_talk(one)]
         else:
@@ -70,6 +71,7 @@ class State:
         return bool(self.cards)
 
     def rebuild(self, events: Sequence[e.Event]) -> None:
+        events = standing(events)  # First, so that a failure to read them clears nothing.
         self.title = ""
         self.queue: list[str] = []
         self.configured: e.Configured | None = None
@@ -79,6 +81,7 @@ class State:
         self.windows: dict[str, int] = {}
         self.tools: list[str] | None = None
         self.running = False
+        self.run_seq = 0  # Of the newest `RunStarted`.
         self.todo: list[e.Todo] = []
         self.seen: dict[str, str] = {}  # The blob id of each file as the model last knew it.
         self.instructions: dict[str, str] = {}
@@ -89,7 +92,7 @@ class State:
         self.helpers: dict[int, Helper] = {}
         self.words: list[str] = []  # All that the user has said.
         self.standing: dict[str, str] = {}  # The notes that survive compaction, by topic.
-        for event in standing(events):
+        for event in events:
             self.apply(event)
         if not self.running:  # The end of their run may have been rewound.
             self._stop_helpers()
@@ -117,7 +120,7 @@ class State:
             case e.ToolsChosen():
                 self.tools = event.names
             case e.RunStarted():
-                self.running = True
+                self.running, self.run_seq = True, event.seq
                 self.words.append(event.prompt)
                 self.queue = self.queue[event.queued :]
             case e.Queued():
@@ -178,7 +181,7 @@ def last_run(events: Sequence[e.Event]) -> Sequence[e.Event]:
     return ()
 
 
-def changes_since(events: Sequence[e.Event], seq: int) -> e.Changes:
+def changes_since(events: Iterable[e.Event], seq: int) -> e.Changes:
     """Their net effect. Where someone else changed a file between two runs, it counts only from there."""
     files: dict[str, e.Change] = {}
     new, old = set[str](), set[str]()

@@ -79,13 +79,16 @@ class Run:
 
     def _unapplied(self) -> list[Helper]:
         """This run's helpers whose changes are still in a worktree."""
+        if not (waiting := [one for one in self._journal.state.helpers.values() if one.unapplied]):
+            return []
         numbers = {one.helper for one in last_run(self._journal.events) if isinstance(one, e.Helped)}
-        return [one for one in self._journal.state.helpers.values() if one.unapplied and one.number in numbers]
+        return [one for one in waiting if one.number in numbers]
 
     async def _remind_of_worktrees(self, answer: str) -> str | None:
         waiting = [str(one.number) for one in self._unapplied() if one.state == "done" and not one.parent]
-        tried = any(isinstance(one, e.CallEnded) and one.tool == "apply" for one in last_run(self._journal.events))
-        if not waiting or tried or self._reminded or not self._session.shift.allowance.steps_left:
+        if not waiting or self._reminded or not self._session.shift.allowance.steps_left:
+            return None
+        if any(isinstance(one, e.CallEnded) and one.tool == "apply" for one in last_run(self._journal.events)):
             return None
         self._reminded = True
         return f"The changes of helper {some(waiting)} are not applied. Apply them, or say why not. Then answer again."

@@ -13,7 +13,7 @@ from talos._protocol import commands as c
 from talos._protocol import events as e
 from talos._protocol.browsing import Browsing
 from talos._protocol.editing import Editing
-from talos._protocol.link import Glance, Job, News, Sent, Told
+from talos._protocol.link import Glance, Job, News, Reported, Sent, Told
 from talos._protocol.state import last_run, standing
 from talos._session import slash, sockets
 from talos._session.browsing import Watchers
@@ -21,6 +21,7 @@ from talos._session.editing import Editors
 from talos._session.hearing import Hearing
 from talos._session.news import reported, unapplied, with_reports
 from talos._session.session import Session
+from talos._store.pages import PageLost
 
 RUNS_REPLAYED = 20
 _BEHIND_BYTES = 200_000_000  # A viewer that has stopped reading is dropped before it costs more.
@@ -41,7 +42,7 @@ class Serving:
         self._reply: list[e.Delta] = []  # So far, for a viewer that joins in the middle of it.
         self._glance_due = self._stopping = self._visited = False
         self.over = asyncio.Event()  # Nobody is watching, and nothing is left to do.
-        self._journal.watch(self._pass_on, self._journal.events[-1].seq)
+        self._journal.follow(self._pass_on)
         session.on_rest = self._soon
         self._ending = contextlib.ExitStack()
         if android.ON_ANDROID:
@@ -129,11 +130,15 @@ class Serving:
         if self._viewers:
             self._to_all(event)
             if isinstance(event, e.RunEnded):
-                self._to_all(
-                    reported(last_run(self._journal.events), self._session.records.id, self._session.records.root)
-                )
+                self._to_all(self._report())
             if not isinstance(event, e.Delta):
                 self._soon()
+
+    def _report(self) -> Reported:
+        try:
+            return reported(last_run(self._journal.events), self._session.records.id, self._session.records.root)
+        except PageLost as error:
+            return Reported("error", str(error), "none", "", {})
 
     def _to_all(self, news: News) -> None:
         line = jsonl.line(news)

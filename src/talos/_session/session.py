@@ -85,7 +85,7 @@ class Session(Agent):
         await self._switch(c.Switch(mode=self.setup.mode, effort=self.setup.effort))
         self.extensions.start()
         if unfinished:
-            self.journal.watch(self._withdraw_cards, self.journal.events[-1].seq)
+            self.journal.follow(self._withdraw_cards)
             run = Run(self, self.instructions.standing(), unfinished, keep_jobs=True, new=False)
             self._occupy(run.work, run.whole)
 

@@ -21,7 +21,7 @@ class Termux:
         self._session = session
         self._keeper: subprocess.Popen[bytes] | None = None
         self._told = (False, "")
-        session.journal.watch(self._look, session.journal.events[-1].seq)
+        session.journal.follow(self._look)
         self._look()  # A resumed session may be waiting already.
 
     def close(self) -> None:

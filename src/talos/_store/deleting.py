@@ -12,7 +12,7 @@ from talos._base.files import open_descriptor, remove_tree
 from talos._base.locks import locked, try_lock
 from talos._home.folder import Home
 from talos._store import index, listing
-from talos._store.journal import refuse_if_newer
+from talos._store.contents import refuse_if_newer
 from talos._store.objects import Objects
 from talos._store.sessions import path_of
 

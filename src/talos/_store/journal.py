@@ -2,69 +2,31 @@
 
 import contextlib
 import os
-import re
 import time
 from collections.abc import Callable
 
 from talos._base import jsonl
-from talos._base.errors import TalosError, Unavailable, UsageError
+from talos._base.errors import TalosError, Unavailable
 from talos._base.files import open_descriptor, write_all
 from talos._base.locks import open_folder, share_lock, try_lock
 from talos._home.masking import Mask
-from talos._protocol.events import FORMAT, Delta, Event, Helped, Rewound, Tainted
-from talos._protocol.state import State
+from talos._protocol.events import Delta, Event, Helped, Replied, Rewound, Tainted
+from talos._protocol.state import State, unwrapped
+from talos._store.contents import READER, Contents
+from talos._store.pages import Events
 
 Listener = Callable[[Event | Delta], None]
-_READER = jsonl.Reader[Event](Event)
 
 
 class JournalError(TalosError):
     """An event could not be stored, so what it announces must not happen."""
 
 
-class Contents:
-    """A journal's whole records. Reading changes nothing."""
-
-    def __init__(self, data: bytes, path: str) -> None:
-        _refuse_newer(data, path)
-        self.events: list[Event] = []
-        self.damaged: list[int] = []
-        end = data.rfind(b"\n") + 1
-        tail = data[end:]
-        try:
-            self.events = _READER.read_lines(memoryview(data)[:end])
-        except (ValueError, RecursionError):
-            for number, line in enumerate(data[:end].split(b"\n"), 1):
-                if not self._take(line) and line.strip():
-                    self.damaged.append(number)
-        # A last record that lacks only its line end is whole. Anything less was never acknowledged.
-        self.lacks_newline = bool(tail) and self._take(tail)
-        self.whole_bytes = len(data) if self.lacks_newline else len(data) - len(tail)
-
-    def _take(self, line: bytes) -> bool:
-        try:
-            self.events.append(_READER.read(line))
-        except ValueError:
-            return False
-        return True
-
-
-def refuse_if_newer(path: str) -> None:
-    with contextlib.suppress(FileNotFoundError), open(path, "rb") as file:
-        _refuse_newer(file.readline(65536), path)
-
-
-def _refuse_newer(data: bytes, path: str) -> None:
-    found = re.search(rb'"format":\s*(\d+)[,}]', data[:65536].partition(b"\n")[0])
-    if found and int(found[1]) > FORMAT:
-        raise UsageError(f"{path} has format {int(found[1])}, and this Talos reads {FORMAT}. Update Talos to open it.")
-
-
 class Journal:
     def __init__(self, path: str, create: bool = False) -> None:
         self.path = path
         self.mask = Mask()
-        self.state = State()
+        self.state, self.events = State(), Events([])
         self._listeners: list[Listener] = []
         self._failure: JournalError | None = None
         try:
@@ -88,19 +50,21 @@ class Journal:
         with open(self._file, "rb", closefd=False) as file:
             data = file.read()
         contents = Contents(data, self.path)
-        self.events, self.damaged = contents.events, contents.damaged
+        self.events, self.damaged = Events(contents.events, self._file, self.path), contents.damaged
         self._size, self._gap = contents.whole_bytes, b"\n" if contents.lacks_newline else b""
         self._torn = self._size < len(data)
-        self.state.rebuild(self.events)
+        self.state.rebuild(contents.events)
 
     def record(self, event: Event, durable: bool = False) -> Event:
         """Stores the event, then applies, shows and returns it. After one failure, nothing more is stored."""
         if self._failure:
             raise self._failure
+        if isinstance(unwrapped(event), Replied):  # Never before a first request, which needs the whole history.
+            self.events.let_go(self._size)
         self._stamp(event)
         line = jsonl.line(event)
         if (masked := self.mask.data(line)) != line:  # What is shown and sent is what was stored.
-            event = _READER.read(masked)
+            event = READER.read(masked)
         self._store(masked, durable)
         return self._publish(event)
 
@@ -125,7 +89,7 @@ class Journal:
             return self.record(event, durable)
         except JournalError:
             self._stamp(event)
-            return self._publish(_READER.read(self.mask.data(jsonl.line(event))))
+            return self._publish(READER.read(self.mask.data(jsonl.line(event))))
 
     def taint(self, source: str) -> None:
         """Only the first source is recorded, and an empty one is none."""
@@ -150,7 +114,14 @@ class Journal:
         for event in self.events:
             if event.seq > since:
                 listener(event)
+        self.follow(listener)
+
+    def follow(self, listener: Listener) -> None:
+        """Gives the listener each new event."""
         self._listeners.append(listener)
+
+    def unfollow(self, listener: Listener) -> None:
+        self._listeners = [one for one in self._listeners if one != listener]
 
     def beat(self) -> None:
         """Moves the file's time on, which tells after a crash how long the session lived."""
@@ -158,6 +129,7 @@ class Journal:
             os.utime(self.path)
 
     def close(self) -> None:
+        self.events.close()
         os.close(self._file)
         os.close(self._folder)
 
@@ -188,7 +160,7 @@ class MemoryJournal(Journal):
 
     def __init__(self) -> None:
         self.path, self.mask, self.state = "", Mask(), State()
-        self.events, self.damaged, self.last_alive = [], [], 0.0
+        self.events, self.damaged, self.last_alive, self._size = Events([]), [], 0.0, 0
         self._listeners, self._failure = [], None
 
     def _store(self, line: bytes, durable: bool) -> None:

@@ -12,7 +12,7 @@ from talos._protocol.state import State, standing, unwrapped
 from talos._session import slash
 from talos._session.news import unapplied, with_reports
 from talos._store import sessions
-from talos._store.journal import Contents
+from talos._store.contents import Contents
 
 PAGE_EVENTS = 400
 _UNSHOWN = (e.Configured, e.Noted, e.InstructionsRead, e.FileSeen, e.TreeSeen, e.Checkpointed, e.FilesChanging)

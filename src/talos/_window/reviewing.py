@@ -24,7 +24,7 @@ from talos._protocol.effects import Delete, Write
 from talos._protocol.messages import Json
 from talos._protocol.state import State, changes_since, standing, unwrapped
 from talos._store import sessions
-from talos._store.journal import Contents
+from talos._store.contents import Contents
 from talos._store.objects import blob_id
 from talos._tools import matching
 from talos._tools.changing import MAX_EDIT_BYTES, diff

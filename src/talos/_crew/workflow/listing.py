@@ -11,7 +11,7 @@ from talos._crew.workflow.ledger import Ledger, id_of, ledgers
 from talos._home.folder import Home
 from talos._protocol import events as e
 from talos._store import listing, sessions
-from talos._store.journal import Contents, refuse_if_newer
+from talos._store.contents import Contents, refuse_if_newer
 
 # JSON escapes line ends, so no text inside an event can pass for one of these.
 _STARTED = b'\n{"type":"workflow_started"'

@@ -47,7 +47,7 @@ class Servers(Extension):
         else:
             # Loading the SDK, even in a thread, would slow a first request that needs none of it.
             self._timer = asyncio.get_running_loop().call_later(_QUIET_SECONDS, self._want_all)
-            self.host.journal.watch(self._on_event, self.host.journal.events[-1].seq)
+            self.host.journal.follow(self._on_event)
 
     def add(self, entries: Mapping[str, Json]) -> None:
         """An editor's. One cannot take the name of the user's own server, and with it that server's rules."""

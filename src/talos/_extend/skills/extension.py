@@ -25,8 +25,7 @@ class Skills(Extension):
         self._shelf: Shelf | None = None
 
     def start(self) -> None:
-        events = self.host.journal.events
-        self.host.journal.watch(self._see, events[-1].seq if events else 0)
+        self.host.journal.follow(self._see)
         self.host.places.lent = lent_to_commands(self.host.plugins)
         self.refresh()
 
