@@ -7,6 +7,7 @@ from talos._protocol.messages import Call
 
 WARN_AT = 3
 STOP_AT = 5
+_REMEMBERED = 500
 
 
 class Repeats:
@@ -28,6 +29,8 @@ class Repeats:
         self._failures.pop(key, None)
         self._waited |= "sleep " in call.arguments
         if changed_something and key not in self._tried:
+            if len(self._tried) >= _REMEMBERED:
+                self._tried.clear()
             self._tried.add(key)
             self._failures.clear()
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+import gc
 from collections.abc import Callable, Coroutine, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -84,6 +85,7 @@ class Session(Agent):
         unfinished = await self.records.recover(self.machine.files, self.setup.attended, goes_on=True)
         await self._switch(c.Switch(mode=self.setup.mode, effort=self.setup.effort))
         self.extensions.start()
+        self.journal.follow(_collect_garbage)
         if unfinished:
             self.journal.follow(self._withdraw_cards)
             run = Run(self, self.instructions.standing(), unfinished, keep_jobs=True, new=False)
@@ -280,3 +282,9 @@ class Session(Agent):
             self._record_extras(attached, context, "" if prompt.piped else words)
             run = Run(self, standing, LooseEnds(journal).resumable(), prompt.keep_jobs, new=True)
             self._occupy(run.work, run.whole)
+
+
+def _collect_garbage(event: e.Event | e.Delta) -> None:
+    """Talos starts with the collector turned far down, so finished helpers would stay for thousands of steps."""
+    if isinstance(event, e.Compacted):
+        gc.collect()

@@ -36,7 +36,7 @@ class Encoder:
         self.origin = f"{gateway.name}/{model}"
         self.dropped: set[str] = set()
         self.extra: Json = {}  # Further fields. A table is merged into the one that is there.
-        self._ids: dict[str, str] = {}
+        self._ids: dict[str, str] = {}  # For those of another provider that this one might refuse.
         self._known: list[Message] = []
         self._encoded: list[bytes] = []
 
@@ -65,7 +65,7 @@ class Encoder:
         for message in messages[len(known) :]:
             if isinstance(message, Reply):
                 encoded.extend(map(jsonl.wire, self.inputs(waiting, request)))
-                self._ids.update({call.id: self._fit(call, message) for call in message.calls})
+                self._fit_ids(message)
                 encoded.extend(map(jsonl.wire, self.reply(message)))
                 known.extend([*waiting, message])
                 waiting = []
@@ -111,10 +111,12 @@ class Encoder:
     def call_id(self, call: Call) -> str:
         return self._ids.get(call.id, call.id)
 
-    def _fit(self, call: Call, reply: Reply) -> str:
-        if reply.origin == self.origin or _FITS_EVERYWHERE.fullmatch(call.id):
-            return call.id
-        return f"call_{hashlib.sha256(call.id.encode(errors='replace')).hexdigest()[:24]}"
+    def _fit_ids(self, reply: Reply) -> None:
+        for call in reply.calls:
+            if reply.origin == self.origin or _FITS_EVERYWHERE.fullmatch(call.id):
+                self._ids.pop(call.id, None)
+            else:
+                self._ids[call.id] = f"call_{hashlib.sha256(call.id.encode(errors='replace')).hexdigest()[:24]}"
 
     def pictures(self, message: ToolMessage | UserMessage, request: Request) -> tuple[list[tuple[Picture, str]], str]:
         """Each picture in base64, and the result's text with a word on any that is left out."""
