@@ -43,6 +43,9 @@ if sys.platform == "win32":
             raise OSError(errno.EINVAL, f"a batch file cannot be given {word!r} safely. Name the program that it runs")
         return found
 
+    def kill_apart(process: subprocess.Popen[bytes]) -> None:
+        process.kill()
+
     def pipe_with_child(child_reads: bool) -> tuple[int, Any]:
         """The child's descriptor, and our end for the loop's `connect_read_pipe` or `connect_write_pipe`."""
         reading, writing = windows_utils.pipe(duplex=child_reads, overlapped=(not child_reads, child_reads))
@@ -69,11 +72,17 @@ if sys.platform == "win32":
         return stopped.set
 
 else:
+    import signal
+
     APART = LEADER = {"start_new_session": True}
     NEEDED_VARIABLES: dict[str, str] = {}
 
     def startable(words: Sequence[str], environment: Mapping[str, str]) -> list[str]:
         return list(words)
+
+    def kill_apart(process: subprocess.Popen[bytes]) -> None:
+        """One that was started `APART`, with its group."""
+        os.killpg(process.pid, signal.SIGKILL)
 
     def pipe_with_child(child_reads: bool) -> tuple[int, Any]:
         """The child's descriptor, and our end for the loop's `connect_read_pipe` or `connect_write_pipe`."""

@@ -13,6 +13,45 @@ def inside(path: str, folder: str) -> bool:
     return path == folder or path.startswith(folder.rstrip(os.sep) + os.sep)
 
 
+def absolute(path: str, cwd: str) -> str:
+    """As the shell in `cwd` would mean it. No link is followed."""
+    if sys.platform == "win32":
+        from talos._base.windows import names
+
+        return os.path.abspath(os.path.join(cwd, os.path.expanduser(names.from_bash(path))))
+    return os.path.join(cwd, os.path.expanduser(path))
+
+
+def is_alias(path: str, beside: str) -> bool:
+    """Whether it is a Windows share, device or stream, which can be another name for any file."""
+    if sys.platform == "win32":
+        from talos._base.windows import names
+
+        return names.is_alias(path, beside)
+    return False
+
+
+def means_another(name: str) -> bool:
+    """Whether a file made under this name would get another one."""
+    return sys.platform == "win32" and (":" in name or name.endswith((".", " ")))
+
+
+def to_uri(path: str) -> str:
+    from pathlib import Path
+
+    return Path(path).as_uri()
+
+
+def from_uri(uri: str) -> str:
+    """Programs differ in what they escape."""
+    from urllib.parse import unquote_to_bytes
+
+    path = os.fsdecode(unquote_to_bytes(uri.removeprefix("file://")))
+    if sys.platform == "win32":
+        return os.path.normpath(path[1].upper() + path[2:] if path[2:3] == ":" else f"//{path}")
+    return path
+
+
 def parents(path: str, top: str = "") -> Iterator[str]:
     """The folders above a path, nearest first, and short of `top`."""
     while path != (path := os.path.dirname(path)) and path != top:

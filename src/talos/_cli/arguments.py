@@ -38,7 +38,9 @@ def dollars(text: str) -> float:
     return amount
 
 
-def require_a_person() -> None:
+def require_a_person(deed: str = "change Talos's settings or rules") -> None:
     """The gate refuses these calls when it sees them. This stops a script that makes them out of its sight."""
-    if "TALOS_JOB" in os.environ:
-        raise UsageError("A command that Talos runs may not change Talos's settings or rules. Do it in your own shell.")
+    from talos._machine.reaper import MARK
+
+    if MARK in os.environ:
+        raise UsageError(f"A command that Talos runs may not {deed}. Do it in your own shell.")

@@ -10,7 +10,7 @@ import sys
 from talos._base import jsonl, typed
 from talos._base.errors import InterruptError, TalosError, UsageError
 from talos._base.words import count, shorten
-from talos._cli.arguments import Parser, dollars, positive
+from talos._cli.arguments import Parser, dollars, positive, require_a_person
 from talos._cli.printing import emit, say
 from talos._cli.run import chosen
 from talos._crew.workflow import listing
@@ -88,8 +88,7 @@ def _parse(action: str, words: list[str]) -> argparse.Namespace:
 
 
 def _start(action: str, options: argparse.Namespace) -> int:
-    if "TALOS_JOB" in os.environ:
-        raise UsageError("A command that Talos runs may not start a workflow. Do it in your own shell.")
+    require_a_person("start a workflow")
     home, settings, mode, effort = chosen(options)
     session, workflow = (
         (None, c.Workflow(_read(options.file, options.args))) if action == "run" else _resumed(home, options)

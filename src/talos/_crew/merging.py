@@ -17,6 +17,7 @@ from talos._protocol.effects import Delete, Effect, Write
 from talos._protocol.tool import Proposal, Result, ToolError
 from talos._store.objects import Objects
 from talos._tools import changing
+from talos._tools.diffing import diffs
 
 
 class _File(NamedTuple):
@@ -91,7 +92,7 @@ async def proposal(agent: Agent, number: int, markers: bool) -> Proposal:
         def stored(file: _File | None) -> e.Version | None:
             return file and e.Version(objects.put(file.data), file.mode)
 
-        return changing.diffs([e.Change(one.path, stored(one.now), stored(one.new)) for one in merges], objects, root)
+        return diffs([e.Change(one.path, stored(one.now), stored(one.new)) for one in merges], objects, root)
 
     names = some([relative(one.path, root) for one in merges]) or "nothing"
     # A screen leaves out a diff's first two lines, which name its only file.

@@ -13,7 +13,8 @@ from talos._home.settings import Values
 from talos._protocol.events import FileSeen, Notice
 from talos._store.objects import blob_id
 from talos._tools.base import Workspace
-from talos._tools.changing import apply, diff
+from talos._tools.changing import apply
+from talos._tools.diffing import diff
 
 if TYPE_CHECKING:
     from talos._extend.language.server import Server

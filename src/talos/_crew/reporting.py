@@ -11,7 +11,7 @@ from talos._crew.agent import Agent
 from talos._crew.helper import Outcome
 from talos._protocol import events as e
 from talos._protocol.tool import Result
-from talos._tools.changing import diffs
+from talos._tools.diffing import diffs
 from talos._tools.rest import first_page
 from talos._tools.todo import listed
 

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Collection, Mapping, Sequence
 
 from talos._base import patterns
-from talos._base.paths import inside, relative
+from talos._base.paths import inside, is_alias, relative
 
 _KEY_FOLDERS: tuple[str, ...] = (
     ".ssh",
@@ -96,11 +96,8 @@ class Places:
 
     def closed(self, path: str, reading: bool = False) -> str | None:
         """Why nothing may read or change this."""
-        if sys.platform == "win32":
-            from talos._base.windows import names
-
-            if names.is_alias(path, self.root):
-                return "a share, device or stream can be another name for any file"
+        if is_alias(path, self.root):
+            return "a share, device or stream can be another name for any file"
         if inside(path, self.data) and not (reading and self.is_lent(path)):
             return "it is in Talos's data folder"
         if any(inside(path, denied) for denied in self.denied):

@@ -7,8 +7,8 @@ from talos._base import jsonl
 from talos._base.errors import TalosError, UsageError
 from talos._base.jsonl import dig
 from talos._base.words import harmless, shorten, some
+from talos._gateways.addresses import host_of
 from talos._gateways.gateways import Gateway, Gateways
-from talos._gateways.http import host_of
 from talos._gateways.once import Answer, amount, exchange
 
 _SECONDS = 60

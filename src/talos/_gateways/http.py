@@ -1,12 +1,10 @@
 """HTTP for gateways: Python's own client in a thread, since any other would add a quarter to a cold start."""
 
 import asyncio
-import base64
 import contextlib
 import functools
 import http.client
 import json
-import os
 import select
 import socket
 import ssl
@@ -14,11 +12,12 @@ import sys
 from collections import deque
 from collections.abc import AsyncIterator, Mapping
 from typing import Any
-from urllib.parse import unquote, urlsplit
+from urllib.parse import urlsplit
 
 from talos._base.errors import TalosError, UsageError
 from talos._base.threads import in_worker, tell
 from talos._base.words import shorten
+from talos._gateways.addresses import host_of, proxy_for, proxy_login
 from talos._protocol.model import ModelError
 
 _CONNECT_SECONDS = 20
@@ -206,32 +205,3 @@ def _connect(url: str, proxy: str | None) -> http.client.HTTPConnection:
         connection = http.client.HTTPConnection(host, port, timeout=_CONNECT_SECONDS)
     connection.connect()
     return connection
-
-
-def proxy_login(proxy: str) -> dict[str, str]:
-    parts = urlsplit(proxy)
-    login = f"{unquote(parts.username or '')}:{unquote(parts.password or '')}"
-    return {"proxy-authorization": f"Basic {base64.b64encode(login.encode()).decode()}"} if parts.username else {}
-
-
-def host_of(url: str) -> str:
-    """With its port, and without a login."""
-    return urlsplit(url).netloc.rpartition("@")[2]
-
-
-def is_loopback(url: str) -> bool:
-    host = urlsplit(url).hostname or ""
-    return host in ("localhost", "::1") or (host.startswith("127.") and host.replace(".", "").isdigit())
-
-
-def proxy_for(url: str) -> str | None:
-    parts = urlsplit(url)
-    names = (f"{parts.scheme}_proxy", f"{parts.scheme.upper()}_PROXY", "all_proxy", "ALL_PROXY")
-    proxy = next((os.environ[name] for name in names if os.environ.get(name)), None)
-    if proxy is None or is_loopback(url):
-        return None
-    import urllib.request
-
-    if urllib.request.proxy_bypass(parts.netloc):
-        return None
-    return proxy if "://" in proxy else f"http://{proxy}"

@@ -4,8 +4,8 @@ from urllib.parse import urlsplit
 
 from talos._base import android
 from talos._base.errors import UsageError
+from talos._gateways.addresses import is_loopback
 from talos._gateways.gateways import Gateway
-from talos._gateways.http import is_loopback
 from talos._gateways.listing import Facts
 
 INSTEAD = "Choose a model that runs elsewhere, such as at OpenRouter, OpenAI, DeepSeek or a computer's Ollama."

@@ -5,7 +5,6 @@ import errno
 import itertools
 import os
 import stat
-import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, BinaryIO, Literal, NamedTuple
 
@@ -17,7 +16,7 @@ from talos._base.files import (
     write_all,
     write_atomically,
 )
-from talos._base.paths import parents
+from talos._base.paths import absolute, is_alias, parents
 
 if TYPE_CHECKING:
     from talos._machine.buffers import Buffers
@@ -46,13 +45,8 @@ class Files:
 
     def real(self, path: str, cwd: str, follow_last: bool = True) -> str:
         """The absolute path with every symbolic link resolved, or every one but the last."""
-        full = os.path.join(cwd, os.path.expanduser(path))
-        if sys.platform == "win32":
-            from talos._base.windows import names
-
-            full = os.path.abspath(os.path.join(cwd, os.path.expanduser(names.from_bash(path))))
-            if names.is_alias(full, cwd):
-                return full  # The gate refuses it.
+        if is_alias(full := absolute(path, cwd), cwd):
+            return full  # The gate refuses it.
         folder, name = os.path.split(full.rstrip(os.sep))
         if follow_last or name in ("", ".", ".."):
             return os.path.realpath(full)

@@ -7,7 +7,8 @@ from talos._base import text as texts
 from talos._protocol.events import Change, Changes, FilesChanging, FileSeen, Noted, Version
 from talos._store.objects import blob_id
 from talos._tools.base import Workspace
-from talos._tools.changing import MAX_EDIT_BYTES, diff
+from talos._tools.changing import MAX_EDIT_BYTES
+from talos._tools.diffing import diff
 
 
 @contextlib.contextmanager

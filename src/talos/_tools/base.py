@@ -2,14 +2,13 @@
 
 import functools
 import os
-import sys
 import types
 import typing
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Annotated, Any, ClassVar, Generic, Literal, TypeVar
 
-from talos._base.paths import relative
+from talos._base.paths import is_alias, relative
 from talos._base.words import suggestion
 from talos._gateways.gateways import Gateways
 from talos._machine.machine import Machine
@@ -52,11 +51,8 @@ class Workspace:
         if not path or "\0" in path:
             raise ToolError("That is not a path. Give one from the working folder, or an absolute one.")
         real = self.machine.files.real(path, self.cwd, follow_last)
-        if sys.platform == "win32":
-            from talos._base.windows import names
-
-            if names.is_alias(real, self.cwd):  # Before anything looks at it.
-                raise ToolError(f"{real} is a share, a device or a stream. Name the file itself.", (Read(real),))
+        if is_alias(real, self.cwd):  # Before anything looks at it.
+            raise ToolError(f"{real} is a share, a device or a stream. Name the file itself.", (Read(real),))
         return real
 
     def shown(self, path: str) -> str:

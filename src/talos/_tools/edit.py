@@ -5,7 +5,8 @@ from talos._base.threads import in_thread
 from talos._base.words import count
 from talos._protocol.tool import Proposal, Result, ToolError
 from talos._tools.base import Tool
-from talos._tools.changing import Target, diff
+from talos._tools.changing import Target
+from talos._tools.diffing import diff
 
 
 class _Arguments(Struct):

@@ -10,7 +10,7 @@ from talos._home.memory import MAX_CHARACTERS, Memory, Scope
 from talos._protocol.effects import Use
 from talos._protocol.tool import Proposal, Result, ToolError
 from talos._tools.base import Tool, Workspace
-from talos._tools.changing import diff
+from talos._tools.diffing import diff
 
 _SECRET = patterns.pattern(
     r"(password|passwd|secret|token|api[ _-]?key)\s*(is|[:=])\s*[\"']?(?=\S*\d)[\w/+=!@#-]{8,}"

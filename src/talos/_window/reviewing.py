@@ -27,7 +27,8 @@ from talos._store import sessions
 from talos._store.contents import Contents
 from talos._store.objects import blob_id
 from talos._tools import matching
-from talos._tools.changing import MAX_EDIT_BYTES, diff
+from talos._tools.changing import MAX_EDIT_BYTES
+from talos._tools.diffing import diff
 from talos._tools.toolbox import ALIASES
 from talos._window.calls import HOME, answer
 

@@ -7,7 +7,7 @@ import aiohttp
 
 from talos._base.words import size
 from talos._chat.seam import Later, Receiver, Rejected
-from talos._gateways.http import proxy_for
+from talos._gateways.addresses import proxy_for
 
 NO_TEXT = "(It has no text.)"  # For a forwarded message.
 _LONGEST_WAIT = 60.0

@@ -20,7 +20,7 @@ from talos._base.words import shorten
 from talos._chat.apps.common import NO_TEXT, Patience, fetch_file
 from talos._chat.seam import Attachment, Block, Button, Later, Medium, Place, Pressed, Receiver, Rejected, Said
 from talos._chat.spans import spans_of
-from talos._gateways.http import proxy_for
+from talos._gateways.addresses import proxy_for
 from talos._home.settings import ChatApp
 
 _MOST_TEXT = 3000

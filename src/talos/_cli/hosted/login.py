@@ -13,9 +13,9 @@ from talos._base.words import shorten
 from talos._cli.arguments import Parser, require_a_person
 from talos._cli.hosted.account import add_gateway_option, load_gateways
 from talos._cli.printing import say
+from talos._gateways.addresses import is_loopback
 from talos._gateways.gateways import Gateways
 from talos._gateways.hosted import Server, accepted, send_form
-from talos._gateways.http import is_loopback
 from talos._gateways.kinds import BUILT_IN
 from talos._gateways.once import NoAnswer, amount, tables
 from talos._home.saving import save_setting, save_settings

@@ -8,8 +8,8 @@ from msgspec import Meta, Struct
 
 from talos._base.errors import TalosError, UsageError
 from talos._base.words import harmless, shorten
+from talos._gateways.addresses import host_of
 from talos._gateways.hosted import Server, ServerError
-from talos._gateways.http import host_of
 from talos._wallet.seam import Keys
 from talos._wallet.staking import challenge
 

@@ -4,12 +4,10 @@ import asyncio
 import contextlib
 import itertools
 import os
-import pathlib
-import sys
-import urllib.parse
 from collections.abc import Mapping
 from typing import Any
 
+from talos._base.paths import from_uri, to_uri
 from talos._extend.language.known import language_of
 from talos._extend.language.problems import Problem, errors_in
 from talos._extend.language.rpc import Connection, Refusal
@@ -32,24 +30,10 @@ _CAPABILITIES = {
 _ACKNOWLEDGED = ("client/unregisterCapability", "window/workDoneProgress/create", "window/showMessageRequest")
 
 
-def _uri(path: str) -> str:
-    if sys.platform == "win32":
-        return pathlib.PureWindowsPath(path).as_uri()
-    return "file://" + urllib.parse.quote(os.fsencode(path))
-
-
-def _path(uri: str) -> str:
-    """Servers differ in what they escape."""
-    path = os.fsdecode(urllib.parse.unquote_to_bytes(uri.removeprefix("file://")))
-    if sys.platform == "win32":
-        return os.path.normpath(path[1].upper() + path[2:] if path[2:3] == ":" else f"//{path}")
-    return path
-
-
 class Client:
     def __init__(self, child: Child, root: str) -> None:
         self.child, self._root = child, root
-        self._folders = [{"uri": _uri(root), "name": os.path.basename(root)}]
+        self._folders = [{"uri": to_uri(root), "name": os.path.basename(root)}]
         self.open: dict[str, str] = {}  # The text that the server has of each file.
         self._numbers = itertools.count(1)
         self._versions: dict[str, int] = {}
@@ -66,7 +50,7 @@ class Client:
         await self.child.connect()
         # No process id: in the sandbox a server would not find it, and leave.
         about = {"processId": None, "clientInfo": {"name": "Talos"}, "capabilities": _CAPABILITIES}
-        where = {"rootUri": _uri(self._root), "rootPath": self._root, "workspaceFolders": self._folders}
+        where = {"rootUri": to_uri(self._root), "rootPath": self._root, "workspaceFolders": self._folders}
         answer = await self.connection.request("initialize", about | where)
         offered = answer["capabilities"]
         self._pulls |= offered.get("diagnosticProvider") not in (None, False)
@@ -77,7 +61,7 @@ class Client:
         self.connection.notify("workspace/didChangeConfiguration", {"settings": {}})
 
     def files_changed(self, changes: Mapping[str, int]) -> None:
-        events = [{"uri": _uri(path), "type": how} for path, how in changes.items()]
+        events = [{"uri": to_uri(path), "type": how} for path, how in changes.items()]
         self.connection.notify("workspace/didChangeWatchedFiles", {"changes": events})
 
     async def show(self, path: str, text: str) -> None:
@@ -88,7 +72,7 @@ class Client:
             return
         self._versions[path] = version = next(self._numbers)
         self._pushed.pop(path, None)
-        document = {"uri": _uri(path), "version": version}
+        document = {"uri": to_uri(path), "version": version}
         if path in self.open:
             change = {"textDocument": document, "contentChanges": [{"text": text}]}
             self.connection.notify("textDocument/didChange", change)
@@ -100,7 +84,7 @@ class Client:
     async def withdraw(self, path: str) -> None:
         del self.open[path]
         self._pushed.pop(path, None)
-        self.connection.notify("textDocument/didClose", {"textDocument": {"uri": _uri(path)}})
+        self.connection.notify("textDocument/didClose", {"textDocument": {"uri": to_uri(path)}})
         if not self.answers:
             # It clears the file's errors now. That must not be taken for a verdict on the next text.
             with contextlib.suppress(Refusal, TimeoutError):
@@ -118,7 +102,7 @@ class Client:
     async def _pull(self, path: str) -> Any:
         while True:
             try:
-                report = await self.connection.request(_PULL, {"textDocument": {"uri": _uri(path)}})
+                report = await self.connection.request(_PULL, {"textDocument": {"uri": to_uri(path)}})
                 return report["items"] if report else []
             except Refusal as refusal:
                 if refusal.code not in _ASK_AGAIN:
@@ -129,7 +113,7 @@ class Client:
         """What typescript-language-server pushes comes in rounds, with no sign of which is the last."""
         found = []
         for check in ("syntacticDiagnosticsSync", "semanticDiagnosticsSync"):
-            command = {"command": _TSSERVER, "arguments": [check, {"file": _uri(path)}]}
+            command = {"command": _TSSERVER, "arguments": [check, {"file": to_uri(path)}]}
             for one in (await self.connection.request("workspace/executeCommand", command)).get("body") or ():
                 if one["category"] == "error":
                     start = {"line": one["start"]["line"] - 1, "character": one["start"]["offset"] - 1}
@@ -139,7 +123,7 @@ class Client:
     def _handle(self, method: str, params: Any) -> Any:
         match method:
             case "textDocument/publishDiagnostics":
-                path = _path(params["uri"])
+                path = from_uri(params["uri"])
                 if path in self.open and params.get("version") in (None, self._versions[path]):
                     self._pushed[path] = list(params["diagnostics"] or ())
             case "experimental/serverStatus":

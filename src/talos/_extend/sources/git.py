@@ -4,11 +4,9 @@ import contextlib
 import io
 import os
 import re
-import signal
 import subprocess
-import sys
 
-from talos._base.children import APART
+from talos._base.children import APART, kill_apart
 from talos._base.errors import TalosError
 from talos._base.paths import which
 from talos._base.words import harmless, shorten
@@ -116,10 +114,7 @@ def _git(address: Address, scratch: str, *words: str, given: bytes = b"") -> byt
         finally:
             if process.returncode is None:
                 with contextlib.suppress(OSError):
-                    if sys.platform == "win32":
-                        process.kill()
-                    else:
-                        os.killpg(process.pid, signal.SIGKILL)
+                    kill_apart(process)
     if process.returncode:
         lines = [line for line in errors.decode(errors="replace").splitlines() if not line.startswith(("warn", "hint"))]
         cause = re.sub(r"^(fatal|error): |(?<=://)[^/\s]*@", "", lines[0]) if lines else f"status {process.returncode}"

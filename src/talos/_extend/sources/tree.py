@@ -3,12 +3,11 @@
 import os
 import re
 import stat
-import sys
 from typing import IO
 
 from talos._base.errors import TalosError
 from talos._base.files import open_descriptor, open_without_waiting
-from talos._base.paths import inside
+from talos._base.paths import inside, means_another
 from talos._base.words import harmless, shorten, size
 
 MOST_BYTES = 200_000_000
@@ -33,7 +32,7 @@ class Tree:
         parts = [part for part in re.split(r"[/\\]", name) if part not in ("", ".")]  # Windows zips with backslashes.
         if re.match(r"[/\\]|[A-Za-z]:[/\\]", name) or ".." in parts or "\0" in name or len(parts) > _MOST_DEPTH:
             raise self.refusal(name, "leads outside its folder or too deep")
-        if sys.platform == "win32" and any(":" in part or part.endswith((".", " ")) for part in parts):
+        if any(map(means_another, parts)):
             raise self.refusal(name, "would name another file on Windows")
         unwanted = not parts or any(part.lower() in (".git", "__macosx") for part in parts)
         return None if unwanted else os.path.join(self.root, *parts)

@@ -14,7 +14,7 @@ from talos._protocol.messages import Reply, ToolMessage, UserMessage
 from talos._protocol.state import changes_since, last_run, standing, unwrapped
 from talos._session.session import Session
 from talos._session.slash import summaries
-from talos._tools import changing
+from talos._tools.diffing import diffs
 
 
 async def help(session: Session, argument: str) -> str:
@@ -46,7 +46,7 @@ async def recap(session: Session, argument: str) -> str:
 async def diff(session: Session, argument: str) -> Told:
     events, objects = session.journal.events, session.records.objects
     files = changes_since(events, last_run(events)[0].seq if argument == "last" and last_run(events) else 0).files
-    parts = [changing.diffs(files, objects, session.records.root)] * bool(files)
+    parts = [diffs(files, objects, session.records.root)] * bool(files)
     parts += ["[A run's changes show here once it has ended.]"] * session.journal.state.running
     return Told(session.journal.mask("\n".join(parts)) or "No file has changed.", diff=bool(files))
 
