@@ -297,6 +297,8 @@ def test_a_killed_service_returns_and_one_that_fails_waits_longer_each_time(clou
     assert (cloud.log("bot").count("\nset up"), "sesame" in repr(cloud.sql("SELECT * FROM secrets"))) == (1, False)
     cloud.wait(failing, logged="Restarting in 4 s")
     assert all(f"status 7.\n[talos] Restarting in {wait} s" in cloud.log(failing) for wait in (1, 2))
+    if isinstance(engine, Podman):  # An address that followed the bridge's ports would cut the neighbours off.
+        eventually(lambda: "02:54:0a:d5:00:01" in engine.box.run("ip", "-brief", "link", "show", "type", "bridge"))
     cloud.talos("stop", "bot")
     cloud.talos("delete", "failing")
     cloud.wait("bot", "stopped")

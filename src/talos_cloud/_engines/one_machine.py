@@ -2,9 +2,12 @@
 
 import asyncio
 import contextlib
+import fcntl
 import ipaddress
 import json
 import os
+import socket
+import struct
 from datetime import datetime
 from typing import Any
 
@@ -17,6 +20,7 @@ from talos_cloud._engines.seam import LABEL, TMP_MB, Container, EngineError, Lau
 
 _NETWORK = "talos"
 _SECONDS = 600  # A start may have to pull the image.
+_SET_HARDWARE_ADDRESS, _ETHERNET = 0x8924, 1
 
 
 class OneMachine:
@@ -24,6 +28,7 @@ class OneMachine:
         self._wish, self._home, self._server = wish, home, server
         self._program = list(wish.program or [wish.engine])
         self.inner_host = str(ipaddress.IPv4Network(wish.subnet)[1])
+        self._bridge = ""
 
     async def prepare(self) -> None:
         if _NETWORK not in (await self._call("network", "ls", "--format", "{{.Name}}")).split():
@@ -34,8 +39,8 @@ class OneMachine:
         (network,) = json.loads(await self._call("network", "inspect", _NETWORK))
         if f'"{self._wish.subnet}"' not in json.dumps(network):
             raise EngineError(f"The network {_NETWORK} has another subnet than {self._wish.subnet}. Remove it.")
-        bridge = network.get("network_interface") or network["Options"]["com.docker.network.bridge.name"]
-        await _run("nft", "-f", "-", given=firewall.rules(self._wish, bridge, self.inner_host))
+        self._bridge = network.get("network_interface") or network["Options"]["com.docker.network.bridge.name"]
+        await _run("nft", "-f", "-", given=firewall.rules(self._wish, self._bridge, self.inner_host))
 
     async def containers(self) -> list[Container]:
         for last in (False, False, True):  # One may be removed between the two calls.
@@ -66,6 +71,9 @@ class OneMachine:
             *(["--http-proxy=false"] if wish.engine == "podman" else []),
         ]  # fmt: skip
         await self._call("run", "--detach", *words, wish.image, *COMMAND, TALOS_RUNNER_KEY=launch.key)
+        if wish.engine == "podman":
+            with contextlib.suppress(OSError):  # The bridge goes with its last container, which may have ended.
+                _hold_address(self._bridge, self.inner_host)
 
     async def remove(self, workload: str) -> None:
         await self._call("stop", "-t", str(GRACE_SECONDS), workload)
@@ -101,6 +109,16 @@ class OneMachine:
 
     async def _call(self, *words: str, **variables: str) -> str:
         return await _run(*self._program, *words, **variables)
+
+
+def _hold_address(bridge: str, gateway: str) -> None:
+    """Podman's bridge takes the lowest hardware address among its ports, so one container's start or end would cut
+    the others off until their ARP entries ran out. This fixes the address, and announces it to those that run."""
+    with open(f"/proc/sys/net/ipv4/conf/{bridge}/arp_notify", "w") as switch:
+        switch.write("1")
+    request = struct.pack("16sH6s16x", bridge.encode(), _ETHERNET, b"\x02\x54" + socket.inet_aton(gateway))
+    with socket.socket() as handle:
+        fcntl.ioctl(handle, _SET_HARDWARE_ADDRESS, request)
 
 
 async def _run(*words: str, given: str = "", **variables: str) -> str:
