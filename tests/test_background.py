@@ -1,9 +1,10 @@
 """Sessions that outlast their screen."""
 
 import asyncio
+import re
 
 from support.background import crash, start, state_of
-from support.live import live
+from support.live import joined, live
 from support.server import sh, use
 from support.user import BUGGY, FIX, READ, eventually
 
@@ -111,3 +112,14 @@ def test_a_session_that_is_quick_to_rest_waits_for_its_first_viewer(as_user):
 
     as_user.model("Done.")
     asyncio.run(main())
+
+
+def test_a_command_that_a_session_does_not_know_is_answered_and_a_job_is_stopped(user):
+    user.model(sh("touch began; sleep 600", background=True), sh("sleep 600"))
+    session = user.talos("--bg", "Go.", "--mode", "bypass").out.strip()
+    eventually(lambda: user.has("began"))
+    with joined(user, session) as until:
+        told = until("told", type="from_a_later_release")[-1]
+        assert (told["number"], told["failure"], "resume it" in told["text"]) == (1, 2, True)
+        assert re.search("1.*stopped.*touch began", until("told", type="slash", text="/jobs stop 1")[-1]["text"])
+    assert user.talos("stop", session).status == 0

@@ -192,6 +192,7 @@ def test_a_slow_hook_ends_with_an_interrupt_or_a_kill(user, event, number):
     [
         (hook("before_call", "true"), "line 8: hook 2 is wrong: there is no event before_call"),
         (hook("stop", "true", match="("), "not a regular expression"),
+        (hook("stop", "true", match="[[:alpha:]]+"), "not a regular expression (Possible nested set"),
         (hook("stop", "true", matcher="x"), "line 11: there is no setting hooks.2.matcher. Did you mean match?"),
         ('[[hooks]]\nevent = "stop"', "it needs command"),
     ],

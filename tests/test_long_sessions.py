@@ -4,10 +4,10 @@ import contextlib
 import json
 import os
 import random
-import socket
 
 import pytest
 from support.crew import Cast
+from support.live import joined
 from support.server import sh, use
 from support.user import BUGGY, FIX, READ, eventually
 
@@ -57,25 +57,6 @@ def test_the_report_undo_and_a_helpers_memory_reach_back_to_the_start(user):
     assert ("One." in cast.shown("Alpha"), cast.results()[-1][:4]) == (True, "Two.")
     user.talos("undo")
     assert (user.get("calc.py").decode(), user.has("made")) == (BUGGY, False)
-
-
-@contextlib.contextmanager
-def joined(user, session):
-    """Gives a function that sends a command, if given one, and returns the news up to the next of a type."""
-    with socket.socket(socket.AF_UNIX) as link:
-        link.connect(str(user.data / "run" / f"{session}.sock"))
-        lines = link.makefile("rb")
-
-        def until(kind, **command):
-            if command:
-                link.sendall(jsonl.line({"number": 1, "command": command}))
-            news = [json.loads(lines.readline())]
-            while news[-1]["type"] != kind:
-                news.append(json.loads(lines.readline()))
-            return news
-
-        with lines:
-            yield until
 
 
 def test_a_late_viewer_gets_all_of_it_and_can_rewind(user):

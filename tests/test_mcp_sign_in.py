@@ -1,5 +1,6 @@
 """OAuth for MCP servers."""
 
+import contextlib
 import json
 import subprocess
 import sys
@@ -9,8 +10,10 @@ from pathlib import Path
 
 import pytest
 from support.mcp_server import bare, configure
-from support.mcp_web import Guarded
-from support.server import use
+from support.mcp_web import Guarded, free_port
+from support.server import Server, use
+
+from talos._extend.mcp.process import LONGEST_MESSAGE
 
 
 @pytest.fixture
@@ -94,3 +97,14 @@ def test_a_sign_in_of_format_1_opens_and_a_newer_one_is_left_alone(user, guarded
     assert "newer Talos" in user.talos("mcp", "list").out
     assert user.talos("mcp", "login", "web").status != 0
     assert path.read_text() == newer
+
+
+def test_a_server_that_is_down_or_sends_too_much_is_named(user):
+    class Flooding(Server):
+        def serve(self, exchange):
+            with contextlib.suppress(OSError):
+                exchange.answer(200, b" " * (LONGEST_MESSAGE + 1), {"content-type": "application/json"})
+
+    configure(user, down={"url": f"http://127.0.0.1:{free_port()}"}, flood={"url": user.keep(Flooding()).url})
+    assert "that the server is running" in user.talos("mcp", "login", "down").err
+    assert "more than 50" in user.talos("mcp", "list").out

@@ -109,9 +109,11 @@ def test_a_refused_key_is_explained_and_only_the_good_one_is_saved(user):
     assert not (user.data / "USER.md").exists()
 
 
-def test_a_running_ollama_is_the_default(user):
+@pytest.mark.parametrize("words", [("setup",), ("acp", "--setup")])
+def test_a_running_ollama_is_the_default(user, words):
     user.env["OLLAMA_HOST"] = user.keep(Ollama("Hello.")).url
-    terminal = Terminal(user).answer("skip): ", "\n", "Choose [1]: ", "\n", "[m]: ", "\n", "Choose [1]: ", "\n")
+    terminal = Terminal(user, TALOS, *words)
+    terminal.answer("skip): ", "\n", "Choose [1]: ", "\n", "[m]: ", "\n", "Choose [1]: ", "\n")
     assert terminal.end() == 0
     assert "free, local" in terminal.screen
     assert saved(user)["model"] == "ollama/m"

@@ -2,7 +2,10 @@
 
 import asyncio
 import contextlib
+import json
+import socket
 
+from talos._base import jsonl
 from talos._home.folder import Home
 from talos._home.settings import Settings
 from talos._protocol import commands
@@ -32,3 +35,22 @@ async def answer(session, choice, text=""):
     card = await next_card(session)
     await session.send(commands.Answer(card.card, choice, text))
     return card
+
+
+@contextlib.contextmanager
+def joined(user, session):
+    """Gives a function that sends a command, if given one, and returns the news up to the next of a type."""
+    with socket.socket(socket.AF_UNIX) as link:
+        link.connect(str(user.data / "run" / f"{session}.sock"))
+        lines = link.makefile("rb")
+
+        def until(kind, **command):
+            if command:
+                link.sendall(jsonl.line({"number": 1, "command": command}))
+            news = [json.loads(lines.readline())]
+            while news[-1]["type"] != kind:
+                news.append(json.loads(lines.readline()))
+            return news
+
+        with lines:
+            yield until

@@ -3,6 +3,7 @@
 import re
 import tomllib
 import typing
+import warnings
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal
 
@@ -60,8 +61,9 @@ def hook_problem(hook: Hook) -> str:
     if not hook.command.strip() or "\0" in hook.command:
         return "its command is empty or holds a NUL character"
     try:
-        re.compile("" if hook.match == "*" else hook.match)
-    except (re.error, OverflowError, RecursionError) as error:
+        with warnings.catch_warnings(action="error"):  # `[[:alpha:]]` would not match what it seems to.
+            re.compile("" if hook.match == "*" else hook.match)
+    except (re.error, OverflowError, RecursionError, Warning) as error:
         return f'its match is not a regular expression ({error}); write one such as "edit|write"'
     return ""
 

@@ -5,9 +5,11 @@ import contextlib
 import copy
 import os
 
+from msgspec import Struct
+
 from talos._agent.spending import Spending
 from talos._base import android, jsonl
-from talos._base.errors import TalosError
+from talos._base.errors import TalosError, UsageError
 from talos._home.crash import crash_line
 from talos._protocol import commands as c
 from talos._protocol import events as e
@@ -25,6 +27,10 @@ from talos._store.pages import PageLost
 
 RUNS_REPLAYED = 20
 _BEHIND_BYTES = 200_000_000  # A viewer that has stopped reading is dropped before it costs more.
+
+
+class _Numbered(Struct):
+    number: int
 
 
 class Serving:
@@ -64,12 +70,11 @@ class Serving:
         glance.commands = self._commands
         writer.write(b"".join(map(jsonl.line, [*self._missed(), glance, *self._reply])))
         self._soon()
-        sent = jsonl.Reader[Sent](Sent)
+        commands = jsonl.Reader[Sent](Sent)
         try:
             with contextlib.suppress(ValueError, OSError, asyncio.CancelledError):
                 while line := await reader.readline():
-                    self._tasks.add(task := asyncio.create_task(self._answer(sent.read(line), writer)))
-                    task.add_done_callback(self._done)
+                    self._take(commands, line, writer)
         finally:
             self._viewers.discard(writer)
             self._watchers.drop(writer)
@@ -92,6 +97,17 @@ class Serving:
             with contextlib.suppress(OSError, TimeoutError):
                 await asyncio.wait_for(writer.drain(), 1)
             writer.close()
+
+    def _take(self, commands: jsonl.Reader[Sent], line: bytes, writer: asyncio.StreamWriter) -> None:
+        try:
+            sent = commands.read(line)
+        except ValueError as error:  # After an update, a screen may be newer than its session.
+            number = jsonl.Reader[_Numbered](_Numbered).read(line).number
+            words = f"This session cannot read that command ({error}). If Talos was updated, stop it and resume it."
+            writer.write(jsonl.line(Told(words, number, UsageError.exit_status)))
+        else:
+            self._tasks.add(task := asyncio.create_task(self._answer(sent, writer)))
+            task.add_done_callback(self._done)
 
     def _done(self, task: asyncio.Task[None]) -> None:
         self._tasks.discard(task)

@@ -59,6 +59,8 @@ async def sign_in(entry: Entry, around: Surroundings, show: Show) -> None:
         raise TalosError("That server takes only registered clients. Put oauth.clientId into its entry.") from None
     except oauth.OAuthError as error:
         hint = " If you trust this server, set oauth.checkIssuer to false." * (error.reason == "issuer_mismatch")
+        if error.reason in ("network_error", "timeout"):
+            hint = " Check the entry's url, and that the server is running."
         cause = shorten(around.mask(str(error.__cause__ if error.reason == "store_failed" else error)), 400)
         raise TalosError(f"The sign-in failed: {cause.rstrip('.')}.{hint}") from None
     if remembered:
