@@ -61,7 +61,7 @@ def configure(user, program, more):
 
 
 def real_claude(user, *script, more=""):
-    """The copy that .ci/run installs, with a made-up sign-in."""
+    """The copy that .ci/install fetches, with a made-up sign-in."""
     if not _PROGRAM:
         pytest.skip("TALOS_TEST_CLAUDE does not name a copy of claude that was installed for the tests")
     server = user.keep(Messages(*script))
