@@ -11,15 +11,22 @@ from support.live import joined
 from support.server import sh, use
 from support.user import BUGGY, FIX, READ, eventually
 
+from talos._agent.loose_ends import LooseEnds
 from talos._base import jsonl
 from talos._protocol import events as e
-from talos._protocol.messages import Reply
+from talos._protocol.messages import Call, Reply
 from talos._store import pages
 from talos._store.contents import Contents
 from talos._store.journal import Journal
 
 ROOMY = "context_window = 2000000"
 PAGES = [["Words. " * (pages.PAGE_BYTES // 7), sh("true")]] * 4
+
+
+def spoil(user):
+    with user.journal().open("r+b") as file:
+        file.seek(file.read().index(b"Words."))
+        file.write(b"Spoilt")
 
 
 def test_steps_leave_no_descriptor_or_process_behind(user):
@@ -75,13 +82,7 @@ def test_a_late_viewer_gets_all_of_it_and_can_rewind(user):
 
 
 def test_a_file_that_is_changed_under_a_long_session_is_named_and_undo_still_works(user):
-    def spoil(_):
-        with user.journal().open("r+b") as file:
-            file.seek(file.read().index(b"Words."))
-            file.write(b"Spoilt")
-        return "Done."
-
-    user.model(READ, FIX, *PAGES, spoil, gateway=ROOMY)
+    user.model(READ, FIX, *PAGES, lambda _: spoil(user) or "Done.", gateway=ROOMY)
     ran = user.run()
     assert (ran.status, f"{user.journal()} was changed" in ran["error"]) == (1, True)
     user.talos("undo")
@@ -126,3 +127,30 @@ def test_events_that_the_file_does_not_give_back_stay_in_memory(tmp_path, monkey
             file.write(jsonl.line(e.Titled("Another program's line", seq=7)))
         recorded += [journal.record(e.Replied("g/m", Reply("Words."))) for _ in range(30)]
         assert list(journal.events) == recorded
+
+
+def test_a_session_whose_file_was_changed_tells_a_late_viewer_and_still_ends(user):
+    user.model(*PAGES, sh("touch waits; until [ -e go ]; do sleep 0.02; done"), "Done.", gateway=ROOMY)
+    session = user.talos("--bg", "Work.", "--mode", "bypass").out.strip()
+    eventually(lambda: user.has("waits"))
+    spoil(user)
+    with joined(user, session) as until:
+        assert f"{user.journal()} was changed" in until("glance")[0]["text"]
+    user.put("go", "")
+    eventually(lambda: not user.processes())
+
+
+def test_stopping_many_helpers_reads_the_journal_once(tmp_path, monkeypatch):
+    monkeypatch.setattr(pages, "PAGE_BYTES", 300)
+    calls = tuple(Call(f"call{number}", "helper", "{}") for number in range(1, 21))
+    with contextlib.closing(Journal(str(tmp_path / "s.jsonl"), create=True)) as journal:
+        for reply in [*[Reply("Words. " * 50)] * 10, Reply("", calls)]:
+            journal.record(e.Replied("g/m", reply))
+        for number, call in enumerate(calls, 1):
+            journal.record(e.CallStarted(call.id, "helper", "Start a helper", "", ()))
+            journal.record(e.HelperStarted(number, call.id, "Alpha", "helper", ""))
+        read = []
+        monkeypatch.setattr(pages, "Contents", lambda data: read.append(data) or Contents(data))
+        LooseEnds(journal).close("the user stopped the run")
+        assert 0 < len(read) == len(set(read))
+        assert journal.events[-1].text.endswith("kept. helper with resume=20 goes on.")

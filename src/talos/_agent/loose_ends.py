@@ -58,10 +58,11 @@ class LooseEnds:
 
     def close(self, cause: str, at: float = 0.0, keep_helpers: bool = False) -> None:
         """Gives each open call a result. None of them is run again."""
+        helpers = self.helpers
+        starts = [one for one in self._journal.events if isinstance(one, e.HelperStarted)] if helpers else []
         for call in self.calls:
-            if call in self.helpers:
+            if call in helpers:
                 text = f"Interrupted: {cause} during this call. What its helpers had done is kept."
-                starts = (one for one in self._journal.events if isinstance(one, e.HelperStarted))
                 text += "".join(f" helper with resume={one.number} goes on." for one in starts if one.call == call.id)
             elif any(one.call == call.id for one in self._begun):
                 text = (
@@ -69,7 +70,7 @@ class LooseEnds:
                 )
             else:
                 text = f"Interrupted: {cause} before this call began, so it did not run."
-            if not (keep_helpers and call in self.helpers):
+            if not (keep_helpers and call in helpers):
                 self._journal.record_fact(e.CallEnded(call.id, call.name, "interrupted", text, at=at))
 
 

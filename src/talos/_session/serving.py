@@ -133,7 +133,10 @@ class Serving:
             writer.write(jsonl.line(self._glance()) + jsonl.line(told))
 
     def _missed(self) -> list[News]:
-        events = standing(self._journal.events)
+        try:
+            events = standing(self._journal.events)
+        except PageLost as error:  # The viewer still joins, or nobody could stop the session.
+            return [e.Notice(str(error))]
         starts = [index for index, event in enumerate(events) if isinstance(event, e.RunStarted)]
         first = starts[-RUNS_REPLAYED] if len(starts) > RUNS_REPLAYED else 0
         return with_reports(events, first, len(events), self._session.records.id, self._session.records.root)
@@ -143,6 +146,8 @@ class Serving:
             self._reply.append(event)
         elif isinstance(event, e.Requested | e.Replied | e.RunEnded):
             self._reply.clear()
+        if not isinstance(event, e.Delta):
+            self._spending.update()  # While the event is still in memory.
         if self._viewers:
             self._to_all(event)
             if isinstance(event, e.RunEnded):
@@ -182,7 +187,9 @@ class Serving:
 
     def _glance(self) -> Glance:
         session, state, spent = self._session, self._journal.state, self._spending.update()
-        price, tokens = spent.price if spent.billing else "", session.history.scaled_tokens()
+        price, tokens = spent.price if spent.billing else "", 0
+        with contextlib.suppress(PageLost):
+            tokens = session.history.scaled_tokens()
         jobs = (job for job in session.running.jobs.values() if job.live and not job.watched)
         return Glance(
             session.records.id, session.records.cwd, session.model.name, state.mode, state.effort or "default", tokens,
