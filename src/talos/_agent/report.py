@@ -1,18 +1,21 @@
 """A run's report. Every part of it comes from the journal."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from talos._agent.spending import Spending
 from talos._agent.verification import Verified, verify
 from talos._base.paths import relative
 from talos._base.words import labelled, shorten, some
 from talos._protocol import events as e
+from talos._protocol.messages import Reply
 from talos._protocol.state import unwrapped
 
 _COMMANDS_SHOWN = 12
+_UNREPORTED = (e.Requested, e.CallStarted, e.CallEnded, e.CardRaised, e.Compacted, e.Configured, e.Noted, e.FileSeen)
 
 
 class Command(Struct):
@@ -81,9 +84,9 @@ class Report(Struct, kw_only=True):
 
 
 def report_of(run: Sequence[e.Event], session: str, root: str) -> Report:
-    ended = next(event for event in run if isinstance(event, e.RunEnded))
-    run = run[: run.index(ended)]
-    everyones = list(filter(_is_reported, map(unwrapped, run)))
+    *run, ended = _outline(run)
+    assert isinstance(ended, e.RunEnded)
+    everyones = list(map(unwrapped, run))
     exits = {event.job: event.exit for event in everyones if isinstance(event, e.CommandEnded)}
     verification = verify(run)
     spending = Spending(run)
@@ -111,9 +114,15 @@ def report_of(run: Sequence[e.Event], session: str, root: str) -> Report:
     )
 
 
-def _is_reported(event: e.Event) -> bool:
-    refusal = isinstance(event, e.CallEnded) and bool(event.reason)
-    return refusal or isinstance(event, e.CommandStarted | e.CommandEnded)
+def _outline(run: Sequence[e.Event]) -> Iterator[e.Event]:
+    """Up to its end, and without the talk. A long run comes from the file, so it is gone through once."""
+    for event in run:
+        if isinstance(inner := unwrapped(event), e.Replied):
+            yield replace(inner, reply=Reply())
+        elif not isinstance(inner, _UNREPORTED) or (isinstance(inner, e.CallEnded) and inner.reason):
+            yield event
+        if isinstance(event, e.RunEnded):
+            return
 
 
 def _review(run: Sequence[e.Event]) -> Review | None:

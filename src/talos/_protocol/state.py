@@ -175,9 +175,9 @@ class State:
 
 def last_run(events: Sequence[e.Event]) -> Sequence[e.Event]:
     """The events from the newest `RunStarted` on."""
-    for index in range(len(events) - 1, -1, -1):
-        if isinstance(events[index], e.RunStarted):
-            return events[index:]
+    for back, event in enumerate(reversed(events), 1):
+        if isinstance(event, e.RunStarted):
+            return events[-back:]
     return ()
 
 

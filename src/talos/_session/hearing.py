@@ -32,11 +32,10 @@ class Hearing:
 
     def _was_done(self, sent: Sent) -> bool:
         """Words that never reached the journal are taken again. For anything else, a start counts."""
-        events = self._journal.events
-        starts = (at for at in range(len(events) - 1, -1, -1) if isinstance(events[at], e.Heard))
-        start = next((at for at in starts if getattr(events[at], "key", "") == sent.key), None)
-        if start is None:
-            return False
         traces = (e.RunStarted, e.Steered, e.Queued, e.CardAnswered)
-        leaves_trace = isinstance(sent.command, c.Prompt | c.Steer | c.Answer)
-        return not leaves_trace or any(isinstance(one, traces) for one in events[start:])
+        done = not isinstance(sent.command, c.Prompt | c.Steer | c.Answer)
+        for event in reversed(self._journal.events):
+            if isinstance(event, e.Heard) and event.key == sent.key:
+                return done
+            done = done or isinstance(event, traces)
+        return False

@@ -16,7 +16,7 @@ from talos._protocol import events as e
 from talos._protocol.browsing import Browsing
 from talos._protocol.editing import Editing
 from talos._protocol.link import Glance, Job, News, Reported, Sent, Told
-from talos._protocol.state import last_run, standing
+from talos._protocol.state import last_run, standing, unwrapped
 from talos._session import slash, sockets
 from talos._session.browsing import Watchers
 from talos._session.editing import Editors
@@ -146,7 +146,7 @@ class Serving:
             self._reply.append(event)
         elif isinstance(event, e.Requested | e.Replied | e.RunEnded):
             self._reply.clear()
-        if not isinstance(event, e.Delta):
+        if isinstance(unwrapped(event), e.Replied):
             self._spending.update()  # While the event is still in memory.
         if self._viewers:
             self._to_all(event)

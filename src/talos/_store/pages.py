@@ -66,6 +66,10 @@ class Events(Sequence[Event]):
     def __iter__(self) -> Iterator[Event]:
         return self.between(0, len(self)) if self._pages else iter(self._recent)
 
+    def __reversed__(self) -> Iterator[Event]:
+        pages = itertools.chain([self._recent], map(self._page, reversed(range(len(self._pages)))))
+        return itertools.chain.from_iterable(map(reversed, pages))
+
     @overload
     def __getitem__(self, at: int) -> Event: ...
     @overload

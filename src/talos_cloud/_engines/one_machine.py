@@ -114,7 +114,7 @@ class OneMachine:
 def _hold_address(bridge: str, gateway: str) -> None:
     """Podman's bridge takes the lowest hardware address among its ports, so one container's start or end would cut
     the others off until their ARP entries ran out. This fixes the address, and announces it to those that run."""
-    with open(f"/proc/sys/net/ipv4/conf/{bridge}/arp_notify", "w") as switch:
+    with contextlib.suppress(OSError), open(f"/proc/sys/net/ipv4/conf/{bridge}/arp_notify", "w") as switch:
         switch.write("1")
     request = struct.pack("16sH6s16x", bridge.encode(), _ETHERNET, b"\x02\x54" + socket.inet_aton(gateway))
     with socket.socket() as handle:
