@@ -221,7 +221,7 @@ def test_truncation_by_an_old_ollama_is_noticed(user):
 
 def test_with_no_settings_a_key_or_ollama_is_found_or_a_local_model_offered(user):
     ran = user.run()
-    assert (ran.status, "talos models pull" in ran["error"]) == (2, True)
+    assert (ran.status, "talos models pull" in ran["error"], "talos setup" in ran["error"]) == (2, True, True)
     user.env["OLLAMA_HOST"] = user.keep(Ollama("From Ollama.")).url
     assert user.run()["answer"] == "From Ollama."
     server = user.keep(Anthropic(sh("echo [$ANTHROPIC_API_KEY]"), "From Claude."))

@@ -293,5 +293,5 @@ def test_demo_needs_nothing_and_leaves_nothing(user):
     ran = user.talos("demo")
     assert ran.status == 0
     assert "scripted" in ran.out.splitlines()[0]
-    assert all(words in ran.out for words in ("(exit 1)", "(exit 0)", "The gate asks", "passed"))
+    assert all(words in ran.out for words in ("(exit 1)", "(exit 0)", "The gate asks", "passed", "talos setup"))
     assert (sorted(user.folder.iterdir()), user.data.exists(), user.get("calc.py").decode()) == (before, False, BUGGY)

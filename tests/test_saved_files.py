@@ -124,6 +124,7 @@ def test_slips_in_mcp_json_are_named(tmp_path, text, words):
 def test_what_only_looks_like_a_slip_in_mcp_json(tmp_path):
     entry = '{"//": "a", "//": "b", "command": " C:\\\\tools\\\\x.exe ", "environment": "test", "disabledTools": []}'
     assert servers(tmp_path, f'// In C:\\Users\n{{"mcpServers": {{"a": {entry}}}}}')["a"].command == "C:\\tools\\x.exe"
+    assert servers(tmp_path, '{"mcpServers": {"a": {"type": " http ", "url": "http://127.0.0.1"}}}')["a"].type == "http"
     assert [is_disabled({"disabled": value}) for value in ("True", "yes", 1, "no", None)] == [True] * 3 + [False] * 2
 
 

@@ -191,7 +191,7 @@ def test_doctor_passes_with_warnings_and_shows_no_key(user, kind):
     user.env["PATH"] = str(user.programs)
     ran = user.talos("doctor")
     assert ran.status == 0, ran
-    assert all(words in ran.out for words in ("ripgrep", "No telemetry", "keys.json", "test/m"))
+    assert all(words in ran.out for words in ("ripgrep", "No telemetry", "keys.json", "test/m", "extensions 0 MCP"))
     assert KEY not in ran.out
     assert not server.requests
 

@@ -97,7 +97,7 @@ def main(words: list[str]) -> int:
     with tempfile.TemporaryDirectory(prefix="talos-demo-") as folder:
         report = asyncio.run(_run(os.path.realpath(folder)))
     _show(f"\n{report.error or report.answer}\n\n" + render(report).rpartition("\n")[0])
-    _show("\nThe sample project has been removed. To use a real model, see the README.")
+    _show("\nThe sample project has been removed. To use a real model, run `talos setup`.")
     return 0 if report.verified == "passed" else 1
 
 

@@ -296,7 +296,7 @@ def main(words: list[str]) -> int:
     for check, finding in _examine():
         records.append({"check": check, **finding._asdict(), "fix": finding.fix or None})
         if not as_json:
-            start = f"{finding.status:6}{check:10}"
+            start = f"{finding.status:6}{check:11}"
             say(wrapped(finding.detail, start, " " * len(start)), sys.stdout)
             if finding.fix:
                 say(wrapped(f"Fix: {finding.fix}", " " * len(start)), sys.stdout)

@@ -78,7 +78,7 @@ async def default_model(gateways: Gateways) -> str:
         raise UsageError("No model is set. Choose one from `talos models`, then: talos config set model GATEWAY/MODEL")
     from talos._gateways.local.library import offer as local_offer
 
-    raise UsageError(f"No model is set up. {local_offer()} Or set a key such as ANTHROPIC_API_KEY (see the README).")
+    raise UsageError(f"No model is set up. {local_offer()} Or set ANTHROPIC_API_KEY, or run `talos setup`.")
 
 
 async def limits_of(gateways: Gateways, current: str) -> str:

@@ -87,7 +87,7 @@ def read_entry(raw: Any, root: str, environment: Mapping[str, str]) -> Entry:
         entry = msgspec.convert(given, Entry, strict=False)
     except (msgspec.ValidationError, RecursionError) as error:
         raise UsageError(f"its entry is wrong: {str(error).replace('$.', '')}") from None
-    entry.type = re.sub("[-_]", "", entry.type.lower()) or "stdio" * bool(entry.command)
+    entry.type = re.sub(r"[-_\s]", "", entry.type.lower()) or "stdio" * bool(entry.command)
     if entry.type and entry.type not in _TYPES:
         raise UsageError(f"its type is {shorten(entry.type)}, and not stdio, http or sse")
     if not (entry.timeout > 0 and entry.startup_timeout > 0):
