@@ -78,6 +78,15 @@ def test_a_name_that_notepad_has_lengthened(tmp_path):
             READ[name](tmp_path)
 
 
+def test_a_run_names_the_files_that_it_leaves_out_for_their_names(user):
+    user.model("Hello.")
+    left_out = [user.put("AGENTS.md.txt", "Words."), user.data / "agents.md", user.data / "mcp.json.txt"]
+    for path in left_out[1:]:
+        path.write_text("{}")
+    ran = user.talos("-p", "Hi.")
+    assert (ran.status, [f"{path} is not read" in " ".join(ran.err.split()) for path in left_out]) == (0, [True] * 3)
+
+
 def test_a_locale_of_ascii_changes_nothing(user):
     user.env |= {"LANG": "C", "LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
     model = user.model("Hello.", top="# café")

@@ -41,7 +41,8 @@ async def answer(session, choice, text=""):
 def joined(user, session):
     """Gives a function that sends a command, if given one, and returns the news up to the next of a type."""
     with socket.socket(socket.AF_UNIX) as link:
-        link.connect(str(user.data / "run" / f"{session}.sock"))
+        with contextlib.chdir(user.data / "run"):  # The whole path may be too long for a socket.
+            link.connect(f"{session}.sock")
         lines = link.makefile("rb")
 
         def until(kind, **command):

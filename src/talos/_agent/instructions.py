@@ -34,7 +34,8 @@ class Instructions:
 
     def standing(self) -> list[File]:
         """Those that hold for the whole session, the most general first. A broken one is an error."""
-        own = self._read(os.path.join(self._places.data, _NAMES[0]))
+        if not (own := self._read(os.path.join(self._places.data, _NAMES[0]))):
+            self._warn_of_misnamed(self._places.data)
         return [file for file in (own, *map(self._of_folder, self._folders_down_to(self._cwd))) if file]
 
     def refresh(self, journal: Journal, standing: list[File]) -> None:
@@ -99,7 +100,16 @@ class Instructions:
                 if ordinary and not self._places.closed(real) and not self._places.secret(real):
                     return self._read(path)
                 self.warnings.append(f"{path} was not read: it links to a private file or out of the project.")
+        if self._files.local:
+            self._warn_of_misnamed(folder)
         return None
+
+    def _warn_of_misnamed(self, folder: str) -> None:
+        """Notepad adds .txt. Further down in a project, an agents.md may well be a page about agents."""
+        on_top = folder in (self._places.root, self._places.data)
+        for name in ("AGENTS.md.txt", *("agents.md", "Agents.md") * on_top):
+            if os.path.isfile(path := os.path.join(folder, name)) and not os.path.lexists(f"{folder}/{_NAMES[0]}"):
+                self.warnings.append(f"{path} is not read, because of its name. Rename it to {_NAMES[0]}.")
 
     def _read(self, path: str) -> File | None:
         if self._files.local or self._is_own(path):

@@ -44,10 +44,11 @@ class Extensions:
             self._picture, changed, ask, records.private,
         )  # fmt: skip
         self._loaded: dict[str, Extension] = {}
+        has_servers = any(os.path.lexists(home.file(name)) for name in ("mcp.json", "mcp.json.txt"))
         wanted = {
             "skills.extension:Skills": True,
             "commands:Commands": os.path.isdir(home.file("commands")) or any(one.commands for one in plugins),
-            "mcp.extension:Servers": os.path.lexists(home.file("mcp.json")) or any(one.servers for one in plugins),
+            "mcp.extension:Servers": has_servers or any(one.servers for one in plugins),
             "hooks.extension:Hooks": bool(settings.hooks) or any(one.hooks for one in plugins),
             "plugins.tools:PluginTools": any(one.tools for one in plugins),
         }
