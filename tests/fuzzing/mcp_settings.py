@@ -69,4 +69,8 @@ WORDS = [
 FOUND = {
     "saving changes the guessed encoding": b'{"mcpServers": {"b": {"url": "http://127.0.0.1:1", '
     b'"oauth": {"sc\xfe\xffopes": ["s"], "callb0": 1}}}}',
+    "a comment that ends at a lone CR": b'// Mine\r{"mcpServers": {}}\r\n',
+    "a comment that ends at U+2028": '{"b": {// }\u2028}}'.encode(),
+    "a byte order mark as white space": '{"servers": {"":\ufeff ""}}'.encode(),
+    "half a character as a number": b'{"servers": {"b": {"timeout": "\\ud83d"}}}',
 }

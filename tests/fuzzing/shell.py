@@ -61,4 +61,7 @@ WORDS = [
     *"rm git env xargs sh cd find sed time nice sudo dd ln tee printf command exec sort jq uv ssh".split(),
     *("\n", "\\\n", "\0", "é", "²"),
 ]
-FOUND = {"a null in a user's name": b"git src ~\x00 s\\\n="}
+FOUND = {
+    "a null in a user's name": b"git src ~\x00 s\\\n=",
+    "a null in a pattern": b"n\x00buld' & (cp xt ~/b= '*mv  &&",
+}

@@ -85,7 +85,7 @@ def read_entry(raw: Any, root: str, environment: Mapping[str, str]) -> Entry:
     try:
         given = _tidied(raw) if isinstance(raw, Verbatim) else _filled(_tidied(raw), root, environment)
         entry = msgspec.convert(given, Entry, strict=False)
-    except (msgspec.ValidationError, RecursionError) as error:
+    except (msgspec.ValidationError, RecursionError, UnicodeError) as error:
         raise UsageError(f"its entry is wrong: {str(error).replace('$.', '')}") from None
     entry.type = re.sub(r"[-_\s]", "", entry.type.lower()) or "stdio" * bool(entry.command)
     if entry.type and entry.type not in _TYPES:

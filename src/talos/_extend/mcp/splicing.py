@@ -7,7 +7,10 @@ from typing import Any, NamedTuple
 
 from talos._home.saved import parse_json
 
-_TOKEN = re.compile(r"""//[^\n]*|/\*.*?\*/|("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|[][{}:,]|[^][{}:,\s/]+)""", re.DOTALL)
+_TOKEN = re.compile(
+    r"""//[^\n\r\u2028\u2029]*|/\*.*?\*/|("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|[][{}:,]|[^][{}:,\s\ufeff/]+)""",
+    re.DOTALL,
+)
 
 
 class _Member(NamedTuple):

@@ -180,7 +180,7 @@ def _matches(text: str, exact: bool, folder: str | None) -> list[Word]:
     exact = exact and not re.search(r"\{.*(,|\.\.).*\}", special)
     if not re.search(r"[*?]|\[.*\]", special, re.S):
         return [Word(literal, exact)]
-    if (folder is None and not is_absolute(literal)) or ON_PHONE.get():
+    if (folder is None and not is_absolute(literal)) or "\0" in literal or ON_PHONE.get():
         return [Word(literal, False, literal)]
     if sys.platform == "win32":
         from talos._base.windows import names
