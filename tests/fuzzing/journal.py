@@ -23,7 +23,8 @@ def check(data, scratch):
     events = contents.events
     assert b"\n" not in data[contents.whole_bytes :], "a whole line would be cut off"
     assert stored(Contents(b"\n" + stored(events), "journal").events) == stored(events), "no round trip"
-    if len(events) == len(data[: contents.whole_bytes].splitlines()) or contents.damaged:  # One record a line.
+    lines = data[: contents.whole_bytes].splitlines()
+    if contents.damaged or all(len(Contents(line + b"\n").events) == 1 for line in lines):  # One record a line.
         assert stored(Contents(b"damaged\n" + data, "journal").events) == stored(events), "damage costs other lines"
     grown = data[: contents.whole_bytes] + b"\n" * contents.lacks_newline + jsonl.line(NEXT)
     assert stored(Contents(grown, "journal").events) == stored([*events, NEXT]), "the next record changes the past"
