@@ -72,6 +72,8 @@ WORDS = [
     *("\n", "\r", "\x1a", "9" * 30, '"a{' + "9" * 30 + '}"', "[" * 300 + "]" * 300, "a." * 600 + "a"),
 ]
 FOUND = {
+    "a table inside an inline one": b"gateways = {}\n",
+    "a table given twice, apart": b'[gateways.a.price]\n[tools]\n[gateways.b]\n[gateways.a.price]\nx = "x"\n',
     "a hook that matches too many times": b'[[hooks]]\nevent = "stop"\ncommand = "x"\nmatch = "a{9999999990}"\n',
     "saving changes the guessed encoding": b'[[hooks]]\nevent = "stop"\ncommand = """\nx\n"""\nmaa = "a{1}|b'
     + b"\xe3" * 83

@@ -66,11 +66,10 @@ def _rewrite(
     with locked(home.settings):
         saved = read_saved(home.settings) or Saved("")
         try:
-            document = tomlkit.parse(saved.text)
+            text = change(saved.text, tomlkit.parse(saved.text))
         except (tomlkit.exceptions.TOMLKitError, RecursionError):
             Settings(home.settings, saved.text)  # Names the line.
             raise UsageError(f"{home.settings} cannot be changed safely. Edit it by hand.") from None
-        text = change(saved.text, document)
         try:
             check(settings := Settings(home.settings, text))
             data = saved.encode(text)
@@ -91,7 +90,8 @@ def _put(table: Any, key: tuple[str, ...], value: Any) -> object:
         if name not in table:
             if value is None:
                 return None
-            table[name] = tomlkit.table(is_super_table=depth < len(key) - 1)
+            inline = isinstance(table, tomlkit.items.InlineTable)
+            table[name] = tomlkit.inline_table() if inline else tomlkit.table(is_super_table=depth < len(key) - 1)
         table = table[name]
         if not isinstance(table, MutableMapping):
             raise UsageError(f"Nothing was saved: {'.'.join(key[:depth])} is not a table. Set it as a whole.")
