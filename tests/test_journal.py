@@ -170,3 +170,20 @@ def test_a_newer_format_is_refused_and_left_alone(user):
     user.journal().write_bytes(newer)
     ran = user.run("--resume", session)
     assert (ran.status, "Update Talos" in ran["error"], user.journal().read_bytes()) == (2, True, newer)
+
+
+def test_it_is_flushed_before_each_command_but_one_that_only_reads(as_user, monkeypatch):
+    def fsync(descriptor):
+        if os.readlink(f"/proc/self/fd/{descriptor}").endswith(".jsonl") and (data := as_user.journal().read_bytes()):
+            flushed.append(json.loads(data.splitlines()[-1]).get("command"))
+
+    async def drive():
+        async with live(mode="bypass") as session:
+            await session.send(commands.Prompt("Go", check="ls"))
+            await session.finished()
+
+    flushed = []
+    monkeypatch.setattr(os, "fsync", fsync)
+    as_user.model(sh("cat calc.py"), sh("ls > list"), sh("./unknown"), sh("ls"), "Done.")
+    asyncio.run(drive())
+    assert list(filter(None, flushed)) == ["ls > list", "./unknown", "ls"]  # The last is the check, which no gate saw.

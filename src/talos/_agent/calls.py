@@ -20,7 +20,7 @@ from talos._protocol import events as e
 from talos._protocol.effects import Effect, Pay, Read, Run, Use
 from talos._protocol.hooks import Said
 from talos._protocol.messages import Call, Json, Reply
-from talos._protocol.tool import CALL, HOLD, LEAVE, MOVE_ON, Proposal, Refused, Result, ToolError, Tools
+from talos._protocol.tool import CALL, HOLD, LEAVE, MOVE_ON, READER, Proposal, Refused, Result, ToolError, Tools
 from talos._store.journal import Journal
 
 if TYPE_CHECKING:
@@ -122,13 +122,15 @@ class Calls:
             return await proposal.run_confined(confinement)
 
         self.journal.taint(decision.taints)
-        # A command that only reads needs no checkpoint.
-        command = next(
-            (one.command for one in proposal.effects if isinstance(one, Run) and not decision.reads_only), None
-        )
-        if any(isinstance(one, Use) and one.files for one in proposal.effects):
-            command = command or ""
-        result = await (run() if command is None else self.tracker.around(command, run))
+        command = next((one.command for one in proposal.effects if isinstance(one, Run)), "")
+        # Like a read, a command that only reads needs no checkpoint and no flush of the journal.
+        reader, command = (command, "") if decision.reads_only else ("", command)
+        tracked = command or any(isinstance(one, Use) and one.files for one in proposal.effects)
+        before = READER.set(reader)
+        try:
+            result = await (self.tracker.around(command, run) if tracked else run())
+        finally:
+            READER.reset(before)
         self.journal.taint(result.foreign)
         return result
 

@@ -16,6 +16,7 @@ def _parser() -> "Parser":
     return tree_sitter.Parser(tree_sitter.Language(tree_sitter_bash.language()))
 
 
+@functools.lru_cache(maxsize=2)  # A command is described, and then judged.
 def parse(command: str) -> "Node":
     return _parser().parse(command.encode(errors="replace")).root_node
 
