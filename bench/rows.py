@@ -93,7 +93,7 @@ def key(bench: Bench) -> Iterator[Line]:
 
 
 def step(bench: Bench) -> Iterator[Line]:
-    for user in [bench.user(WARM), bench.user(PI)] * bench.rounds:
+    for user in [bench.user(WARM), bench.user(PI)] * bench.rounds * QUICK:  # One run differs from the next by a fifth.
         bench.note(user.agent.name, median(user.talk(echoes(50)).steps_ms))
     yield Line("One step", bench[WARM.name], "pi", bench["pi"], 1 / 2)
 
