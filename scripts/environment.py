@@ -18,7 +18,7 @@ def prepare(*extras: str) -> None:
         sys.exit(f"Talos needs Python 3.11 or later, and this is {sys.version.split()[0]}. Run it with a newer one.")
     inputs = bytes(ROOT) + b"".join((ROOT / name).read_bytes() for name in ("pyproject.toml", "constraints.txt"))
     digest = hashlib.sha256(inputs).hexdigest()[:16]
-    stamps = [VENV / f"installed-{extra}-{digest}" for extra in extras or ["base"]]
+    stamps = [VENV / f"installed-{extra}-{digest}" for extra in ("base", *extras)]
     if all(stamp.exists() for stamp in stamps):
         return
     print(f"Setting up {VENV} ...", file=sys.stderr)

@@ -80,6 +80,7 @@ def test_a_name_that_notepad_has_lengthened(tmp_path):
 
 def test_a_run_names_the_files_that_it_leaves_out_for_their_names(user):
     user.model("Hello.")
+    user.put("CLAUDE.md", "Others.")
     left_out = [user.put("AGENTS.md.txt", "Words."), user.data / "agents.md", user.data / "mcp.json.txt"]
     for path in left_out[1:]:
         path.write_text("{}")

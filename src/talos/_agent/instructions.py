@@ -92,6 +92,8 @@ class Instructions:
                 yield (current := os.path.join(current, name))
 
     def _of_folder(self, folder: str) -> File | None:
+        if self._files.local:
+            self._warn_of_misnamed(folder)
         for path in (os.path.join(folder, name) for name in _NAMES):
             if self._files.exists(path):
                 # A cloned repository must not be able to send a private file to the model by linking to it.
@@ -100,8 +102,6 @@ class Instructions:
                 if ordinary and not self._places.closed(real) and not self._places.secret(real):
                     return self._read(path)
                 self.warnings.append(f"{path} was not read: it links to a private file or out of the project.")
-        if self._files.local:
-            self._warn_of_misnamed(folder)
         return None
 
     def _warn_of_misnamed(self, folder: str) -> None:

@@ -86,11 +86,12 @@ def _rewrite(
 
 def _put(table: Any, key: tuple[str, ...], value: Any) -> object:
     """Gives what it removed."""
+    inline = False
     for depth, name in enumerate(key[:-1], 1):
+        inline |= isinstance(table, tomlkit.items.InlineTable)
         if name not in table:
             if value is None:
                 return None
-            inline = isinstance(table, tomlkit.items.InlineTable)
             table[name] = tomlkit.inline_table() if inline else tomlkit.table(is_super_table=depth < len(key) - 1)
         table = table[name]
         if not isinstance(table, MutableMapping):
