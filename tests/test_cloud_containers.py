@@ -180,6 +180,8 @@ def test_a_task_fixes_a_test_and_opens_a_pull_request_without_seeing_the_token(c
     assert gitea.token not in repr(cloud.sql("SELECT * FROM secrets"))
     assert cloud.charged(ran["id"], "model")[0] == len(model.requests) * ONE_REPLY * 10**6
     assert cloud.sql("SELECT kind FROM keys") == [("api",)]
+    cloud.talos("token", gitea.host, "--remove")
+    assert cloud.sql("SELECT * FROM secrets") == []
     assert f'href="/?workload={ran["id"]}#charges">Mend the test.' in cloud.person.browser.get().text
 
 
@@ -304,6 +306,7 @@ def test_a_killed_service_returns_and_one_that_fails_waits_longer_each_time(clou
     cloud.wait("bot", "stopped")
     eventually(lambda: (engine.running(), engine.disks(cloud)) == ([], [service]))
     assert cloud.talos("list").out.split()[:2] == [service, "stopped"]
+    assert all("start 2" in cloud.talos("logs", "bot", *more).out for more in ([], ["--follow"]))
 
 
 def test_an_app_sleeps_wakes_behind_caddy_and_keeps_its_data(cloud, user, engine):
