@@ -3,12 +3,12 @@
 import asyncio
 import contextlib
 import json
-import socket
 
 from talos._base import jsonl
 from talos._home.folder import Home
 from talos._home.settings import Settings
 from talos._protocol import commands
+from talos._session import sockets
 from talos._session.opening import open_session
 from talos._session.wishes import Wishes
 
@@ -40,9 +40,7 @@ async def answer(session, choice, text=""):
 @contextlib.contextmanager
 def joined(user, session):
     """Gives a function that sends a command, if given one, and returns the news up to the next of a type."""
-    with socket.socket(socket.AF_UNIX) as link:
-        with contextlib.chdir(user.data / "run"):  # The whole path may be too long for a socket.
-            link.connect(f"{session}.sock")
+    with sockets.connect(Home(str(user.data)), session) as link:
         lines = link.makefile("rb")
 
         def until(kind, **command):

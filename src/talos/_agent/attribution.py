@@ -68,7 +68,7 @@ class Attribution:
                 self.checkpoint = self.checkpoint or event
             case e.CommandStarted():
                 self._spans[event.job] = (event.at, math.inf)
-                self._moves |= "mv" in event.command and bool(re.search(r"\bmv\b", event.command))
+                self._moves |= bool(re.search(r"\bmv\b", event.command))
             case e.CommandEnded() if event.lingers:
                 pass
             case e.CommandEnded() | e.JobEnded() if event.job in self._spans:

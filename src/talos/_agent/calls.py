@@ -20,7 +20,7 @@ from talos._protocol import events as e
 from talos._protocol.effects import Effect, Pay, Read, Run, Use
 from talos._protocol.hooks import Said
 from talos._protocol.messages import Call, Json, Reply
-from talos._protocol.tool import CALL, HOLD, LEAVE, MOVE_ON, READER, Proposal, Refused, Result, ToolError, Tools
+from talos._protocol.tool import CALL, HOLD, LEAVE, MOVE_ON, ONLY_READS, Proposal, Refused, Result, ToolError, Tools
 from talos._store.journal import Journal
 
 if TYPE_CHECKING:
@@ -126,11 +126,11 @@ class Calls:
         # Like a read, a command that only reads needs no checkpoint and no flush of the journal.
         reader, command = (command, "") if decision.reads_only else ("", command)
         tracked = command or any(isinstance(one, Use) and one.files for one in proposal.effects)
-        before = READER.set(reader)
+        before = ONLY_READS.set(reader)
         try:
             result = await (self.tracker.around(command, run) if tracked else run())
         finally:
-            READER.reset(before)
+            ONLY_READS.reset(before)
         self.journal.taint(result.foreign)
         return result
 

@@ -34,8 +34,8 @@ class Instructions:
 
     def standing(self) -> list[File]:
         """Those that hold for the whole session, the most general first. A broken one is an error."""
-        if not (own := self._read(os.path.join(self._places.data, _NAMES[0]))):
-            self._warn_of_misnamed(self._places.data)
+        self._warn_of_misnamed(self._places.data)
+        own = self._read(os.path.join(self._places.data, _NAMES[0]))
         return [file for file in (own, *map(self._of_folder, self._folders_down_to(self._cwd))) if file]
 
     def refresh(self, journal: Journal, standing: list[File]) -> None:
@@ -106,9 +106,11 @@ class Instructions:
 
     def _warn_of_misnamed(self, folder: str) -> None:
         """Notepad adds .txt. Further down in a project, an agents.md may well be a page about agents."""
+        if os.path.lexists(os.path.join(folder, _NAMES[0])):
+            return
         on_top = folder in (self._places.root, self._places.data)
         for name in ("AGENTS.md.txt", *("agents.md", "Agents.md") * on_top):
-            if os.path.isfile(path := os.path.join(folder, name)) and not os.path.lexists(f"{folder}/{_NAMES[0]}"):
+            if os.path.isfile(path := os.path.join(folder, name)):
                 self.warnings.append(f"{path} is not read, because of its name. Rename it to {_NAMES[0]}.")
 
     def _read(self, path: str) -> File | None:

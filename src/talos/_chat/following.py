@@ -53,7 +53,6 @@ class Follower:
 
     def join(self) -> None:
         """Starts at the journal's end. Of what came before, only the cards that still wait are shown."""
-        self.watch.seq = 0
         self.look(quietly=True)
         for card in self._open.values():
             self._cards.show(card)

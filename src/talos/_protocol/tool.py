@@ -42,7 +42,7 @@ LEAVE = ContextVar[Leave]("leave")
 # Keeps these dollars of the run's budget from the other agents, until the journal counts them. It raises Refused.
 HOLD = ContextVar[Callable[[float], AbstractContextManager[None]]]("hold")
 CALL = ContextVar[str]("call")  # The id of the call that is running.
-READER = ContextVar("reader", default="")  # The running call's command, if the gate found that it only reads.
+ONLY_READS = ContextVar("only reads", default="")  # The running call's command, if the gate found it to be such.
 MOVE_ON = "Do not retry it or work around this. Do what you can without it, and say what is left."
 
 

@@ -9,7 +9,7 @@ from talos._base.words import shorten
 from talos._machine.processes import Process
 from talos._protocol.effects import Confinement
 from talos._protocol.events import CommandEnded, CommandStarted, JobEnded, Noted
-from talos._protocol.tool import READER, ToolError
+from talos._protocol.tool import ONLY_READS, ToolError
 from talos._tools.base import Workspace
 from talos._tools.output import Output
 
@@ -56,7 +56,7 @@ class Running:
         if sum(job.live for job in self.jobs.values()) >= MAX_JOBS:
             raise ToolError(f"{MAX_JOBS} jobs are running, which is the limit. Stop one first.")
         number = self._journal.state.last_job + 1
-        self._journal.record(CommandStarted(number, command, cwd), durable=command != READER.get())
+        self._journal.record(CommandStarted(number, command, cwd), durable=command != ONLY_READS.get())
         output = Output(self._workspace.blobs.output_file(number), self._journal.mask)
         try:
             process = self._workspace.confining.start(command, cwd, output.add, confinement)

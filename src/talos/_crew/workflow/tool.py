@@ -80,7 +80,7 @@ class Workflow(CrewTool[_Arguments]):
             raise ToolError(f"There has been no workflow {wanted}. Leave out resume.")
         if wanted is None and known:
             newest = max(known.values(), key=lambda one: one.started.seq)
-            if not newest.done or newest.started.seq > last_run(self.agent.journal.events)[0].seq:
+            if not newest.done or newest.started.seq > self.agent.journal.state.run_seq:
                 return newest.started.number
         return wanted or max(known, default=0) + 1
 
