@@ -24,6 +24,7 @@ from support.server import Server
 from support.user import eventually
 
 from talos._base.errors import TalosError
+from talos._base.files import write_atomically
 from talos._gateways import voice
 from talos._gateways.gateways import Gateways
 from talos._gateways.voice.prose import prose
@@ -136,6 +137,11 @@ def models(talk, request, monkeypatch, hub_settings):
             for name, value in hub_settings.items():
                 online.setenv(name, value)
             talk.hear(talk.say("Good morning to you."))
+    # Piper draws fresh noise each time, and the tiny Whisper mishears some draws. Without noise, a text has one sound.
+    [path] = store.rglob("*.onnx.json")
+    settings = json.loads(path.read_bytes())
+    settings["inference"] |= {"noise_scale": 0, "noise_w": 0}
+    write_atomically(str(path), json.dumps(settings).encode())
     return store
 
 
