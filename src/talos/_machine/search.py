@@ -5,17 +5,21 @@ import contextlib
 import os
 import subprocess
 import sys
-from collections.abc import AsyncGenerator, Iterator, Sequence
+from collections.abc import AsyncGenerator, Container, Iterator, Sequence
 from typing import NamedTuple
 
 from talos._base.children import APART
+from talos._base.errors import describe
 from talos._base.paths import below, which
 from talos._base.words import shorten
+from talos._protocol.tool import ToolError
 
 _PLAIN = (sys.executable, "-P", "-m", "talos._machine.plain_search")
 _RG_FILES = ("--no-config", "--files", "--null", "--hidden", "--no-require-git", "--no-ignore-dot", "--glob=!.git")
 _RG_LINES = ("--no-config", "--null", "--with-filename", "--line-number", "--no-heading", "--crlf", "--threads=1")
 _TRACKED_ANYWAY = ("-c", "core.fsmonitor=false", "ls-files", "-z", "--cached", "--ignored", "--exclude-standard")
+_RG_STATUSES = (0, 1, 2)  # Found, not found, and a file that cannot be read.
+_GIT_STATUSES = range(256)  # Where git refuses, as outside a repository, it tracks nothing.
 _BATCH_BYTES = 20_000 if sys.platform == "win32" else 100_000  # Of one command line.
 _RECORD_BYTES = 1_000_000
 
@@ -38,23 +42,24 @@ class Search:
         """Those that git would not ignore. No symbolic link is followed or listed."""
         rg = which("rg", self._path_variable)
         words = (rg, *_RG_FILES, "--", folder) if rg else (*_PLAIN, "files", folder)
-        async with contextlib.aclosing(_records(words, b"\0")) as records:
+        async with contextlib.aclosing(_records(words, b"\0", _RG_STATUSES if rg else (0,))) as records:
             async for record in records:
                 yield os.fsdecode(record)
         if git := which("git", self._path_variable):
-            async with contextlib.aclosing(_records((git, "-C", folder, *_TRACKED_ANYWAY), b"\0")) as records:
+            words = (git, "-C", folder, *_TRACKED_ANYWAY)
+            async with contextlib.aclosing(_records(words, b"\0", _GIT_STATUSES)) as records:
                 async for record in records:
                     path = below(folder, os.fsdecode(record))
                     if os.path.realpath(path) == path and os.path.isfile(path):
                         yield path
 
     async def lines(self, pattern: str, paths: Sequence[str]) -> AsyncGenerator[Match, None]:
-        rg = which("rg", self._path_variable)
         # Ripgrep has no look-around or back references, and finds accents only in Unicode files.
         fancy = not pattern.isascii() or any(mark in pattern for mark in ("(?=", "(?!", "(?<=", "(?<!", "\\1"))
-        words = (rg, *_RG_LINES, "--regexp", pattern, "--") if rg and not fancy else (*_PLAIN, "lines", pattern)
+        rg = None if fancy else which("rg", self._path_variable)
+        words = (rg, *_RG_LINES, "--regexp", pattern, "--") if rg else (*_PLAIN, "lines", pattern)
         for batch in _batches(paths):
-            async with contextlib.aclosing(_records((*words, *batch), b"\n")) as records:
+            async with contextlib.aclosing(_records((*words, *batch), b"\n", _RG_STATUSES if rg else (0,))) as records:
                 async for record in records:
                     path, _, rest = record.partition(b"\0")
                     number, _, text = rest.partition(b":")
@@ -71,11 +76,18 @@ def _batches(paths: Sequence[str]) -> Iterator[Sequence[str]]:
             start, length = end, 0
 
 
-async def _records(words: Sequence[str], separator: bytes) -> AsyncGenerator[bytes, None]:
+def _failure(words: Sequence[str], what: str) -> ToolError:
+    return ToolError(f"The search failed: {os.path.basename(words[0])} {what}. Try again, or search with a command.")
+
+
+async def _records(words: Sequence[str], separator: bytes, usual: Container[int]) -> AsyncGenerator[bytes, None]:
     pipe = subprocess.PIPE
-    process = await asyncio.create_subprocess_exec(
-        *words, cwd="/", stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe, **APART
-    )
+    try:
+        process = await asyncio.create_subprocess_exec(
+            *words, cwd="/", stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe, **APART
+        )
+    except OSError as error:
+        raise _failure(words, f"could not start ({describe(error)})") from None
     assert process.stdout
     assert process.stderr
     errors = asyncio.ensure_future(process.stderr.read())
@@ -85,10 +97,12 @@ async def _records(words: Sequence[str], separator: bytes) -> AsyncGenerator[byt
             *records, rest = (rest[:_RECORD_BYTES] + data).split(separator)
             for record in records:
                 yield record
-        message = (await errors).decode(errors="replace")
+        message, status = (await errors).decode(errors="replace"), await process.wait()
         # An unreadable file gives the same status, and is no reason to drop the other matches.
-        if await process.wait() == 2 and any(mark in message for mark in ("regex", "is not allowed")):
+        if status == 2 and any(mark in message for mark in ("regex", "is not allowed")):
             raise BadPattern(shorten(message.strip().split("\n\n")[0].rpartition("error: ")[2], 200))
+        if status not in usual:  # What it had not reached must not pass for "no matches".
+            raise _failure(words, f"ended early with status {status}")
     finally:
         if process.returncode is None:
             with contextlib.suppress(OSError):
