@@ -66,9 +66,10 @@ def main() -> int:
     import importlib
 
     from talos._base.errors import TalosError
-    from talos._cli.printing import prepare_streams, say
+    from talos._cli.printing import say
+    from talos._cli.process import prepare_process
 
-    prepare_streams()
+    prepare_process()
     name, rest = (words[0], words[1:]) if words and words[0] in SUBCOMMANDS else ("run", words)
     try:
         module, function = (_ELSEWHERE[name], name) if name in _ELSEWHERE else (_MODULES.get(name, name), "main")

@@ -25,7 +25,7 @@ _HEAD_START_SECONDS = 0.025  # For a call to reach its first request before the 
 _PRELOADED = """talos._cli.run talos._cli.headless talos._cli.live talos._session.host talos._gate.running
     talos._gateways.wires.chat talos._gateways.wires.messages talos._gateways.wires.responses
     talos._gateways.wires.ollama talos._tools.matching talos._cli.sessions talos._store.index encodings.idna
-    difflib glob shutil talos._gate.shell.describe talos._base.git_layout
+    difflib glob shutil talos._gate.shell.describe talos._base.git_layout talos._cli.process
     talos._extend.skills.extension talos._extend.skills.watch"""
 
 

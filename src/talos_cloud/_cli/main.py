@@ -7,7 +7,8 @@ from talos import __version__
 from talos._base.errors import TalosError, describe, not_on_windows
 from talos._base.extras import require_extra
 from talos._cli.arguments import Parser
-from talos._cli.printing import prepare_streams, say
+from talos._cli.printing import say
+from talos._cli.process import prepare_process
 
 COMMANDS = {
     "serve": "Run the server",
@@ -18,7 +19,7 @@ COMMANDS = {
 
 
 def main() -> int:
-    prepare_streams()
+    prepare_process()
     listed = "\n".join(f"  {name:10}{text}" for name, text in COMMANDS.items())
     parser = Parser("talos-cloud", f"The hosted side of Talos.\n\n{listed}", "talos-cloud COMMAND ...")
     parser.add_argument("command", choices=COMMANDS, metavar="COMMAND", help="each has its own --help")

@@ -16,14 +16,15 @@ from talos._base import installed
 from talos._base.errors import TalosError, describe
 from talos._base.files import write_atomically
 from talos._cli.installing import copies, libraries, programs
-from talos._cli.printing import prepare_streams, say
+from talos._cli.printing import say
+from talos._cli.process import prepare_process
 from talos._home.folder import Home
 
 _LOADS = "import aiohttp, lxml.etree, PIL.Image, quickjs, tree_sitter_bash, talos._cli.run, talos._session.host"
 
 
 def main() -> int:
-    prepare_streams()
+    prepare_process()
     parser = argparse.ArgumentParser()
     for name in ("--uv", "--source", "--extras", "--python"):
         parser.add_argument(name, default="")
