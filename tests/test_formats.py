@@ -17,7 +17,9 @@ from support.server import Server, sh
 from support.user import BUGGY
 from support.window import Window
 
+from talos._base.errors import TalosError
 from talos._protocol.events import Event
+from talos_cloud._runner import disk
 
 SAMPLES = Path(__file__).with_name("formats")
 EVENTS = {kind.__struct_config__.tag: kind for kind in get_args(Event)}
@@ -189,3 +191,17 @@ def test_a_newer_database_is_refused_and_left_as_it_is(user):
     for command in (["serve", "--port", "0"], ["audit"]):
         ran = user.finish(subprocess.Popen([TALOS_CLOUD, *command, "--data", user.folder], **how))
         assert (ran.status, "revision 9999" in ran.err, path.read_bytes() == before) == (2, True, True), ran
+
+
+def test_a_runners_memo_of_format_1_opens_and_a_newer_one_is_refused(user, monkeypatch):
+    for name in ("WORK", "HOME", "FILES", "OWN"):
+        monkeypatch.setattr(disk, name, str(user.folder))
+    monkeypatch.setattr(disk, "_MEMO", str(path := user.folder / "memo.json"))
+    stored = json.loads(sample(user, "memo-1.json"))
+    for given in (stored, {name: value for name, value in stored.items() if name != "format"}):
+        path.write_text(json.dumps(given))
+        assert disk.Memo.load() == disk.Memo(**stored)
+    path.write_text(newer := '{"format": 2, "names": {}}')
+    with pytest.raises(TalosError, match=r"has format 2.*newer image"):
+        disk.Memo.load()
+    assert path.read_text() == newer

@@ -14,15 +14,18 @@ from talos._base.errors import TalosError
 from talos._base.files import write_atomically
 from talos._base.paths import inside
 from talos._base.words import shorten
+from talos._home.saved import newer_format
 from talos_cloud._core.orders import DISK, Orders
 from talos_cloud._runner.server import Server
 
 WORK, HOME, FILES, OWN = (f"{DISK}/{name}" for name in ("work", "home", "files", "talos"))
 AUTHOR = {"NAME": "Talos", "EMAIL": "talos@talos.invalid"}
 _MEMO = f"{OWN}/memo.json"
+_FORMAT = 1
 
 
 class Memo(Struct):
+    format: int = _FORMAT
     version: int = 0
     set_up: int = 0  # The version whose set-up command has passed.
     names: list[str] = []  # What that version brought.
@@ -34,7 +37,11 @@ class Memo(Struct):
         for folder in (WORK, HOME, FILES, OWN):
             os.makedirs(folder, exist_ok=True)
         with contextlib.suppress(OSError, ValueError), open(_MEMO, "rb") as file:
-            return jsonl.Reader["Memo"](cls).read(file.read())
+            if newer := newer_format(jsonl.Reader[object](object).read(data := file.read()), _FORMAT):
+                raise TalosError(
+                    f"{_MEMO} has format {newer}, and this runner reads {_FORMAT}. The server needs a newer image."
+                )
+            return jsonl.Reader["Memo"](cls).read(data)
         return cls()
 
     def save(self) -> None:
