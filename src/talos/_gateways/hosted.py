@@ -4,10 +4,10 @@ from typing import Any, NamedTuple
 from urllib.parse import urlencode
 
 from talos._base import jsonl
+from talos._base.addresses import host_of
 from talos._base.errors import TalosError, UsageError
 from talos._base.jsonl import dig
 from talos._base.words import harmless, shorten, some
-from talos._gateways.addresses import host_of
 from talos._gateways.gateways import Gateway, Gateways
 from talos._gateways.once import Answer, amount, exchange
 

@@ -14,10 +14,10 @@ from collections.abc import AsyncIterator, Mapping
 from typing import Any
 from urllib.parse import urlsplit
 
+from talos._base.addresses import host_of, proxy_for, proxy_login
 from talos._base.errors import TalosError, UsageError
 from talos._base.threads import in_worker, tell
 from talos._base.words import shorten
-from talos._gateways.addresses import host_of, proxy_for, proxy_login
 from talos._protocol.model import ModelError
 
 _CONNECT_SECONDS = 20

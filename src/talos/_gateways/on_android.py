@@ -3,8 +3,8 @@
 from urllib.parse import urlsplit
 
 from talos._base import android
+from talos._base.addresses import is_loopback
 from talos._base.errors import UsageError
-from talos._gateways.addresses import is_loopback
 from talos._gateways.gateways import Gateway
 from talos._gateways.listing import Facts
 

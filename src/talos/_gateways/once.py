@@ -5,9 +5,9 @@ import json
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from talos._base.addresses import host_of
 from talos._base.jsonl import dig
 from talos._base.words import size
-from talos._gateways.addresses import host_of
 from talos._gateways.http import Client
 from talos._protocol.model import ModelError
 

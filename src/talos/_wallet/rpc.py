@@ -2,13 +2,12 @@
 
 import http.client
 import json
-import re
 import urllib.error
 import urllib.request
 from typing import Any
-from urllib.parse import urlsplit
 
 from talos import __version__
+from talos._base.addresses import is_loopback
 from talos._base.words import harmless, shorten
 from talos._wallet.seam import Chain, ChainError
 
@@ -35,8 +34,7 @@ def call(chain: Chain, seconds: float, method: str, *params: object) -> Any:
         raise ChainError(f"{chain.name} has no node. Set {chain.rpc_setting}.")
     body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}).encode()
     headers = {"Content-Type": "application/json", "User-Agent": f"talos/{__version__}"}
-    here = re.fullmatch(r"localhost|::1|127(\.[0-9]+){3}", urlsplit(chain.rpc).hostname or "")
-    opener = urllib.request.build_opener(_Stay, urllib.request.ProxyHandler({} if here else None))
+    opener = urllib.request.build_opener(_Stay, urllib.request.ProxyHandler({} if is_loopback(chain.rpc) else None))
     try:
         with opener.open(urllib.request.Request(chain.rpc, body, headers), timeout=seconds) as response:
             answer = json.loads(response.read(_MOST_BYTES))

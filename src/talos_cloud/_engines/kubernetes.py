@@ -10,8 +10,8 @@ import httpx2
 from lightkube import ApiError, AsyncClient, ConfigError, KubeConfig
 from lightkube.resources.core_v1 import PersistentVolumeClaim, Pod
 
+from talos._base.addresses import is_loopback
 from talos._base.words import shorten
-from talos._gateways.addresses import is_loopback
 from talos_cloud._core.config import Hosting
 from talos_cloud._core.orders import COMMAND, DISK, GRACE_SECONDS
 from talos_cloud._engines.seam import LABEL, TMP_MB, Container, EngineError, Launch

@@ -3,7 +3,7 @@
 import aiohttp
 from aiohttp import web
 
-from talos._gateways.addresses import proxy_for
+from talos._base.addresses import proxy_for
 from talos_cloud._core.orders import MOST_PATCH_BYTES
 from talos_cloud._core.refusal import Refused
 from talos_cloud._hosting.host import Host

@@ -7,7 +7,7 @@ from urllib.parse import quote, urlencode
 
 import jwt
 
-from talos._gateways.addresses import is_loopback
+from talos._base.addresses import is_loopback
 from talos._gateways.once import exchange
 from talos._protocol.model import ModelError
 from talos_cloud._core.config import OpenId

@@ -5,9 +5,9 @@ from collections.abc import Awaitable, Callable, Mapping
 
 import aiohttp
 
+from talos._base.addresses import proxy_for
 from talos._base.words import size
 from talos._chat.seam import Later, Receiver, Rejected
-from talos._gateways.addresses import proxy_for
 
 NO_TEXT = "(It has no text.)"  # For a forwarded message.
 _LONGEST_WAIT = 60.0

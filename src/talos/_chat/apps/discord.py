@@ -15,11 +15,11 @@ import yarl
 from discord.gateway import DiscordWebSocket
 from discord.http import Route
 
+from talos._base.addresses import proxy_for
 from talos._base.errors import UsageError
 from talos._chat.apps.common import NO_TEXT, Patience, fetch_file, utf16_length
 from talos._chat.apps.discord_text import FENCE, rendered
 from talos._chat.seam import Attachment, Block, Button, Later, Medium, Place, Pressed, Receiver, Rejected, Said
-from talos._gateways.addresses import proxy_for
 from talos._home.settings import ChatApp
 
 _MOST_TEXT = 2000

@@ -15,12 +15,12 @@ from slack_sdk.socket_mode.aiohttp import SocketModeClient
 from slack_sdk.socket_mode.request import SocketModeRequest
 from slack_sdk.web.async_client import AsyncWebClient
 
+from talos._base.addresses import proxy_for
 from talos._base.errors import UsageError
 from talos._base.words import shorten
 from talos._chat.apps.common import NO_TEXT, Patience, fetch_file
 from talos._chat.seam import Attachment, Block, Button, Later, Medium, Place, Pressed, Receiver, Rejected, Said
 from talos._chat.spans import spans_of
-from talos._gateways.addresses import proxy_for
 from talos._home.settings import ChatApp
 
 _MOST_TEXT = 3000

@@ -7,9 +7,9 @@ import threading
 import aiohttp
 
 from talos._base import jsonl
+from talos._base.addresses import proxy_for
 from talos._base.errors import TalosError
 from talos._base.streams import tunnel
-from talos._gateways.addresses import proxy_for
 from talos._gateways.gateways import Gateways
 from talos._gateways.hosted import Server
 from talos._home.folder import Home

@@ -8,12 +8,12 @@ import sys
 import time
 from urllib.parse import urlsplit
 
+from talos._base.addresses import is_loopback
 from talos._base.errors import TalosError, UsageError
 from talos._base.words import shorten
 from talos._cli.arguments import Parser, require_a_person
 from talos._cli.hosted.account import add_gateway_option, load_gateways
 from talos._cli.printing import say
-from talos._gateways.addresses import is_loopback
 from talos._gateways.gateways import Gateways
 from talos._gateways.hosted import Server, accepted, send_form
 from talos._gateways.kinds import BUILT_IN

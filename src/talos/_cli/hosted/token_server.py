@@ -6,9 +6,9 @@ from typing import Annotated, Any, TypeVar
 import msgspec
 from msgspec import Meta, Struct
 
+from talos._base.addresses import host_of
 from talos._base.errors import TalosError, UsageError
 from talos._base.words import harmless, shorten
-from talos._gateways.addresses import host_of
 from talos._gateways.hosted import Server, ServerError
 from talos._wallet.seam import Keys
 from talos._wallet.staking import challenge

@@ -9,9 +9,9 @@ import msgspec
 import urllib3
 
 from talos import __version__
+from talos._base.addresses import host_of, proxy_for
 from talos._base.errors import TalosError, UsageError
 from talos._base.words import shorten
-from talos._gateways.addresses import host_of, proxy_for
 
 T = TypeVar("T")
 _MOST_REDIRECTS = 8

@@ -11,8 +11,8 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 from urllib.parse import urlsplit
 
+from talos._base.addresses import proxy_for, proxy_login
 from talos._base.threads import in_thread
-from talos._gateways.addresses import proxy_for, proxy_login
 from talos._home.window import is_window_port
 from talos._protocol.tool import ToolError
 from talos._tools.base import Workspace

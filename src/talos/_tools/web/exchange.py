@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from talos import __version__
+from talos._base.addresses import proxy_for, proxy_login
 from talos._base.threads import in_thread
 from talos._base.words import size
-from talos._gateways.addresses import proxy_for, proxy_login
 from talos._protocol.tool import ToolError
 from talos._tools.web.kinds import SNIFF_BYTES, kind_of
 from talos._tools.web.request import Request

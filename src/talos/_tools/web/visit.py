@@ -5,9 +5,9 @@ import time
 from collections.abc import Awaitable, Mapping
 from typing import TYPE_CHECKING, TypeVar
 
+from talos._base.addresses import proxy_for
 from talos._base.words import shorten
 from talos._gate.leaks import carries_key
-from talos._gateways.addresses import proxy_for
 from talos._home.window import is_window_port
 from talos._protocol.tool import LEAVE, Refused, Result, ToolError
 from talos._tools.base import Workspace

@@ -6,11 +6,11 @@ from urllib.parse import unquote, urlsplit
 
 from talos import __version__
 from talos._base import jsonl
+from talos._base.addresses import host_of
 from talos._base.errors import UsageError
 from talos._base.jsonl import dig
 from talos._gateways import faults
 from talos._gateways.access import access_to
-from talos._gateways.addresses import host_of
 from talos._gateways.gateways import Gateway, is_web_address
 from talos._gateways.hosted import Server
 from talos._gateways.once import Answer, amount, exchange
