@@ -26,10 +26,19 @@ def test_a_failing_check_fails_under_a_parent_that_ignores_its_children(user):
     assert "calc.py" in model.results()[0]
 
 
-def test_commands_can_be_stopped_under_a_parent_that_blocks_signals(user):
-    model = user.model(sh("sh -c 'kill $$; echo survived'; echo status $?"), "Done.")
-    user.run(preexec_fn=lambda: signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM]))
-    assert "status 143" in model.results()[0]
+@pytest.mark.parametrize("how", ["blocked", "ignored"])
+def test_talos_and_its_commands_can_be_stopped_under_a_parent_that_cannot(user, how):
+    def deafen():
+        if how == "blocked":
+            signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+        else:
+            signal.signal(signal.SIGTERM, signal.SIG_IGN)
+
+    model = user.model(sh("sh -c 'kill $$; echo survived'; echo status $?"), sh("touch began; sleep 600"))
+    running = user.start("-p", "Go", "--mode", "bypass", preexec_fn=deafen)
+    eventually(lambda: user.has("began"))
+    running.terminate()
+    assert (user.finish(running).status, "status 143" in model.results()[0]) == (130, True)
 
 
 def test_a_long_answer_is_whole_in_a_pipe_that_does_not_wait(user):

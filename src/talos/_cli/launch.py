@@ -79,9 +79,10 @@ def _stand_in_for(link: int, child: int) -> None:
         forward(signal.SIGCONT)
 
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT):
-        if number == signal.SIGINT or signal.getsignal(number) != signal.SIG_IGN:
+        if number in (signal.SIGINT, signal.SIGTERM) or signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, forward)
     signal.signal(signal.SIGTSTP, suspend)
+    signal.pthread_sigmask(signal.SIG_SETMASK, ())
     try:
         status = os.read(link, 1)
     except OSError:

@@ -14,10 +14,12 @@ def prepare_process() -> None:
         allow_escape_codes()
     else:
         for number in range(3):  # Or what does not fit a pipe at once would be dropped.
-            os.set_blocking(number, True)
-        # While it is ignored, the system discards each child's exit status, and Python then reports success.
-        if signal.getsignal(signal.SIGCHLD) == signal.SIG_IGN:
-            signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+            if not os.get_blocking(number):
+                os.set_blocking(number, True)
+        # While SIGCHLD is ignored, the system discards each child's exit status, and Python then reports success.
+        for number in (signal.SIGCHLD, signal.SIGTERM):
+            if signal.getsignal(number) == signal.SIG_IGN:
+                signal.signal(number, signal.SIG_DFL)
         signal.pthread_sigmask(signal.SIG_SETMASK, ())  # Or neither Talos nor its commands could be asked to stop.
 
 
