@@ -307,14 +307,14 @@ def test_the_tools_card_shows_the_upload_and_the_price_and_only_the_user_allows_
 
 def test_a_patch_is_applied_in_a_part_of_a_repository(user):
     from talos._base.errors import TalosError
-    from talos._cli.hosted.cloud import _apply
+    from talos._cli.hosted.applying import apply
 
     user.put("part/a", "old\n")
     patch = b"diff --git a/a b/a\n--- a/a\n+++ b/a\n@@ -1 +1 @@\n-old\n+new\n"
-    _apply(patch, str(user.project / "part"))
+    apply(patch, str(user.project / "part"))
     assert user.get("part/a") == b"new\n"
     with pytest.raises(TalosError, match="Nothing was changed"):
-        _apply(patch, str(user.project / "part"))
+        apply(patch, str(user.project / "part"))
 
 
 class GitHub(Server):

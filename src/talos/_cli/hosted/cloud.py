@@ -5,7 +5,6 @@ import asyncio
 import os
 import re
 import shlex
-import subprocess
 import sys
 from typing import TextIO
 
@@ -14,6 +13,7 @@ from talos._base.errors import TalosError, UsageError
 from talos._base.words import plain, shorten, suggestion
 from talos._cli.arguments import Parser, dollars, positive, require_a_person
 from talos._cli.hosted.account import add_gateway_option, load_gateways
+from talos._cli.hosted.applying import apply
 from talos._cli.printing import emit, say
 from talos._cli.questions import ask_secret
 from talos._gateways.gateways import Gateways
@@ -135,7 +135,7 @@ async def _manage(client: Client, action: str, options: argparse.Namespace) -> i
     elif action == "patch":
         if not (patch := await client.patch(options.words[0])):
             raise TalosError("It has no patch: it has not ended, or has changed nothing. See: talos cloud list")
-        _apply(patch, _folder(options)) if options.apply else emit(patch)
+        say(apply(patch, _folder(options)), sys.stdout) if options.apply else emit(patch)
     else:
         one = await client.one(options.words[0], "" if action == "show" else action)
         _print(one, options, told_of(one) if action == "show" else line_of(one))
@@ -159,19 +159,6 @@ async def _follow(client: Client, name: str, stream: TextIO) -> None:
             return
         after = log.after
         await asyncio.sleep(0.7)
-
-
-def _apply(patch: bytes, folder: str) -> None:
-    """All of it or none. Its paths begin at this folder, also where that is a part of a repository."""
-    environment = os.environ | {"GIT_CEILING_DIRECTORIES": os.path.dirname(folder)}
-    command = ["git", "apply", "--stat", "--apply", "--whitespace=nowarn"]
-    done = subprocess.run(command, input=patch, cwd=folder, env=environment, capture_output=True)
-    if done.returncode:
-        why = shorten(os.fsdecode(done.stderr), 300)
-        raise TalosError(
-            f"Nothing was changed: the patch does not fit {folder} ({why}). Without --apply it is printed."
-        )
-    say(os.fsdecode(done.stdout).rstrip(), sys.stdout)
 
 
 def _secret(client: Client, action: str, options: argparse.Namespace) -> int:
