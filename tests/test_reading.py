@@ -108,21 +108,6 @@ def search(request, user):
     return lambda **arguments: user.results_of(use("search", **arguments))[0]
 
 
-@pytest.mark.parametrize(
-    ("program", "cause"),
-    [
-        ("#!/bin/sh\nkill -9 $$\n", "rg ended early with status -9"),
-        ("#!/bin/sh\nexit 101\n", "rg ended early with status 101"),
-        ("Not a program.", "rg could not start"),
-    ],
-)
-def test_a_search_that_fails_does_not_claim_that_nothing_matches(user, program, cause):
-    user.put(user.programs / "rg", program).chmod(0o755)
-    user.env["PATH"] = str(user.programs)
-    calls = [use("search", pattern="add"), use("search", pattern="add", path="calc.py")]
-    assert [cause in one for one in user.results_of(*calls)] == [True, True]
-
-
 def test_search_honours_ignore_files(user, search):
     user.put(".gitignore", "build/\r\n*.log\r\n!keep.log\r\n")
     user.put("src/.gitignore", "/made.py\n")

@@ -148,9 +148,10 @@ def _three_way(*sides: bytes) -> tuple[bytes, bool]:
             with open(os.path.join(folder, name), "wb") as file:
                 file.write(data)
         done = subprocess.run(("git", "merge-file", "-p", *names), cwd=folder, capture_output=True)
-    if not 0 <= done.returncode < 128:
+    clashes = 0 < done.returncode < 128 and b">>>>>>> helper" in done.stdout  # The status counts them.
+    if done.returncode and not clashes:
         raise ToolError("git could not merge the two versions, so nothing was applied.")
-    return done.stdout, done.returncode > 0
+    return done.stdout, clashes
 
 
 def _stored(version: e.Version | None, objects: Objects) -> _File | None:

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import os
+import re
 import subprocess
 import sys
 from collections.abc import AsyncGenerator, Container, Iterator, Sequence
@@ -18,8 +19,8 @@ _PLAIN = (sys.executable, "-P", "-m", "talos._machine.plain_search")
 _RG_FILES = ("--no-config", "--files", "--null", "--hidden", "--no-require-git", "--no-ignore-dot", "--glob=!.git")
 _RG_LINES = ("--no-config", "--null", "--with-filename", "--line-number", "--no-heading", "--crlf", "--threads=1")
 _TRACKED_ANYWAY = ("-c", "core.fsmonitor=false", "ls-files", "-z", "--cached", "--ignored", "--exclude-standard")
-_RG_STATUSES = (0, 1, 2)  # Found, not found, and a file that cannot be read.
-_GIT_STATUSES = range(256)  # Where git refuses, as outside a repository, it tracks nothing.
+_RG_STATUSES = (0, 1)  # Found, and not found.
+_GIT_STATUSES = range(129)  # Where git refuses, as outside a repository, it tracks nothing.
 _BATCH_BYTES = 20_000 if sys.platform == "win32" else 100_000  # Of one command line.
 _RECORD_BYTES = 1_000_000
 
@@ -98,11 +99,13 @@ async def _records(words: Sequence[str], separator: bytes, usual: Container[int]
             for record in records:
                 yield record
         message, status = (await errors).decode(errors="replace"), await process.wait()
-        # An unreadable file gives the same status, and is no reason to drop the other matches.
         if status == 2 and any(mark in message for mark in ("regex", "is not allowed")):
             raise BadPattern(shorten(message.strip().split("\n\n")[0].rpartition("error: ")[2], 200))
-        if status not in usual:  # What it had not reached must not pass for "no matches".
-            raise _failure(words, f"ended early with status {status}")
+        # A file that ripgrep cannot read is no reason to drop the other matches.
+        of_a_file = status == 2 and re.search(r"(?m)^(rg: )?(/|\\|[A-Za-z]:)", message)
+        if status not in usual and not of_a_file:  # What it had not reached must not pass for "no matches".
+            last = shorten(message.strip().rpartition("\n")[2], 200)
+            raise _failure(words, f"ended early with status {status}" + f" ({last})" * bool(last))
     finally:
         if process.returncode is None:
             with contextlib.suppress(OSError):

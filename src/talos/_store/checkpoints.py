@@ -20,6 +20,7 @@ MAX_FILES = 50_000
 MAX_TREE_BYTES = 1_000_000_000
 MAX_FILE_BYTES = 50_000_000
 _LISTING_SECONDS = 15
+_GIT_REFUSES = 128
 _USUAL_MODES = (0o100644, 0o100755)
 _CACHES = ("--exclude=__pycache__/",)
 _CACHES_OUTSIDE_GIT = (*_CACHES, "--exclude=node_modules/", "--exclude=.venv/")
@@ -47,6 +48,7 @@ class Checkpoints:
         self._index = os.path.join(objects.folder, f"index-{os.urandom(6).hex()}")
         self._indexed: set[str] | None = None
         self._modes: dict[str, int] = {}
+        self._refused: set[str] = set()  # Folders whose repository git will not read. Their rules stay the same.
         self._tree = ""
         self._closed = False
         self._process: subprocess.Popen[bytes] | None = None
@@ -91,7 +93,10 @@ class Checkpoints:
     def checkpoint(self) -> Checkpointed:
         tree = self.snapshot()
         with self._working():
+            refused = self._root in self._refused
             ignored = self._others(self._root, "--others", "--ignored", "--directory")
+            if refused != (self._root in self._refused):  # A file in neither listing would later pass for new.
+                raise NotCovered("git stopped reading this repository half-way")
             # Git also lists a folder whose files all happen to be ignored. A new file in it need not be.
             parents = {os.path.dirname(path.rstrip("/")) + "/" for path in ignored}
             unseen = [*(path for path in ignored if path not in parents), *self.skipped, *self._not_mirrored]
@@ -170,11 +175,13 @@ class Checkpoints:
     def _others(self, folder: str, *flags: str) -> list[str]:
         """Asks the folder's own repository if it has one, since only that knows all its ignore rules."""
         words = ("ls-files", "-z", "--exclude-standard", *flags)
-        if os.path.lexists(os.path.join(folder, ".git")):
+        if folder not in self._refused and os.path.lexists(os.path.join(folder, ".git")):
             environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
-            with contextlib.suppress(_GitFailed):
+            try:
                 place = ("--git-dir=.git", "--work-tree=.", "-c", "core.fsmonitor=false")
                 return _split(self._git((*place, *words, *_CACHES), folder, environment, _LISTING_SECONDS))
+            except _GitRefused:
+                self._refused.add(folder)
         environment = self._environment(folder, self._index + "-empty")
         return _split(self._git((*words, *_CACHES_OUTSIDE_GIT), folder, environment, _LISTING_SECONDS))
 
@@ -270,13 +277,18 @@ class Checkpoints:
             except subprocess.TimeoutExpired:
                 process.kill()
                 raise NotCovered(f"listing this folder takes more than {seconds} s") from None
-        if process.returncode:
-            raise _GitFailed(f"a checkpoint could not be saved ({shorten(errors.decode(errors='replace'), 200)})")
+        if status := process.returncode:
+            why = shorten(errors.decode(errors="replace"), 200) or f"git ended with status {status}"
+            raise (_GitRefused if status == _GIT_REFUSES else _GitFailed)(f"a checkpoint could not be saved ({why})")
         return out
 
 
 class _GitFailed(NotCovered):
     pass
+
+
+class _GitRefused(_GitFailed):
+    """Git gave up by itself, and was not killed."""
 
 
 def _copy(source: str, target: str) -> str:

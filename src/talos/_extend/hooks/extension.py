@@ -97,6 +97,8 @@ class Hooks(Extension):
             return self._unanswered(hook, event, f"gave no answer in {hook.timeout:g} s")
         if finished.status in (0, 2):
             return understood(finished, event)
+        if not 0 <= finished.status <= 128 and finished.status != 255:  # A shell adds 128 to a signal's number.
+            return self._unanswered(hook, event, f"was killed or crashed (status {finished.status})")
         last = shorten(plain(finished.err[-2000:].decode(errors="replace")).strip().rpartition("\n")[2], 200)
         self._warn(hook, event, f"failed with exit {finished.status}" + f" ({last})" * bool(last))
         return Said()

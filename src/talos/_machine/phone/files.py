@@ -18,6 +18,8 @@ from talos._machine.phone.bridge import Bridge, quoted
 MAX_BYTES = 100_000_000
 _FIELDS = b"%f|%s|%h|%Z|%z|%Y|%y|%n"
 _FILES_AT_ONCE = 50
+# Status 1 is for what cannot be read. If either program is killed, part of a listing must not pass for all of it.
+_LENIENT_STAT = b""" -exec sh -c 'stat -c "$@"; [ $? -le 1 ] || kill -9 $PPID' sh %s {} +; [ $? -le 1 ]"""
 
 
 def _temporary(folder: str) -> bytes:
@@ -64,7 +66,7 @@ class PhoneFiles(Files):
     def below(self, folder: str, *tests: bytes, lenient: bool = False) -> dict[str, Entry]:
         """The folder and all below it that `find` lets through, each folder before its contents."""
         start = b" ".join((b"find", quoted(folder), *tests)).replace(b"%", b"%%")
-        return self._entries(start + b" -exec stat -c %s {} +" + b"; :" * lenient, folder)
+        return self._entries(start + (_LENIENT_STAT if lenient else b" -exec stat -c %s {} +"), folder)
 
     def open(self, path: str) -> BinaryIO:
         file = quoted(path)
