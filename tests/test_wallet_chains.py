@@ -1,13 +1,18 @@
 """The table of chains, and what [chains] in config.toml does to it. Nothing here asks a node."""
 
+import ssl
+
 import pytest
 from eth_utils import is_checksum_address
 from x402.mechanisms.evm.default_assets import DEFAULT_ASSETS
 from x402.mechanisms.evm.v1.constants import V1_NETWORK_CHAIN_IDS
 
 from talos._base.errors import UsageError
+from talos._base.tls import trust
 from talos._home.settings import Settings
+from talos._wallet import rpc
 from talos._wallet.chains import Chains, token_of
+from talos._wallet.seam import Chain, ChainError
 
 SOLANA = "solana:5eykt4UsFv8P8NJdTREpY1vzqKqZKvdp"
 ADDRESS = "0x" + "12" * 20
@@ -138,3 +143,14 @@ def test_a_wrong_entry_names_its_line(text, line, words):
 def test_a_wrong_entry_stops_no_session(user):
     user.model("Fine.", top="chains = 5")
     assert user.run().status == 0
+
+
+def test_calls_to_a_node_read_the_certificates_once(user, monkeypatch):
+    reads = []
+    monkeypatch.setattr(ssl.SSLContext, "set_default_verify_paths", lambda _: reads.append(1))
+    chain = Chain("eip155:777", "Mine", f"https://{user.env['OLLAMA_HOST']}", None)  # A closed port.
+    for _ in range(3):
+        with pytest.raises(ChainError, match="Cannot reach"):
+            rpc.call(chain, 5, "eth_chainId")
+    trust.cache_clear()
+    assert len(reads) <= 1

@@ -17,6 +17,7 @@ from urllib.parse import urlsplit
 from talos._base.addresses import host_of, proxy_for, proxy_login
 from talos._base.errors import TalosError, UsageError
 from talos._base.threads import in_worker, tell
+from talos._base.tls import trust
 from talos._base.words import shorten
 from talos._protocol.model import ModelError
 
@@ -186,11 +187,6 @@ def _has_data(connection: socket.socket) -> bool:
     return bool(poller.poll(0))
 
 
-@functools.cache
-def _trust() -> ssl.SSLContext:
-    return ssl.create_default_context()
-
-
 def _connect(url: str, proxy: str | None) -> http.client.HTTPConnection:
     target, first = urlsplit(url), urlsplit(proxy or url)
     if proxy and (first.scheme != "http" or not first.hostname):
@@ -198,7 +194,7 @@ def _connect(url: str, proxy: str | None) -> http.client.HTTPConnection:
     host, port = first.hostname or "", first.port or (443 if first.scheme == "https" else 80)
     if target.scheme == "https":
         connection: http.client.HTTPConnection
-        connection = http.client.HTTPSConnection(host, port, timeout=_CONNECT_SECONDS, context=_trust())
+        connection = http.client.HTTPSConnection(host, port, timeout=_CONNECT_SECONDS, context=trust())
         if proxy:
             connection.set_tunnel(host_of(url), headers=proxy_login(proxy))
     else:

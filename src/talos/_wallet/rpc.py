@@ -8,6 +8,7 @@ from typing import Any
 
 from talos import __version__
 from talos._base.addresses import is_loopback
+from talos._base.tls import trust
 from talos._base.words import harmless, shorten
 from talos._wallet.seam import Chain, ChainError
 
@@ -34,7 +35,8 @@ def call(chain: Chain, seconds: float, method: str, *params: object) -> Any:
         raise ChainError(f"{chain.name} has no node. Set {chain.rpc_setting}.")
     body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}).encode()
     headers = {"Content-Type": "application/json", "User-Agent": f"talos/{__version__}"}
-    opener = urllib.request.build_opener(_Stay, urllib.request.ProxyHandler({} if is_loopback(chain.rpc) else None))
+    proxies = urllib.request.ProxyHandler({} if is_loopback(chain.rpc) else None)
+    opener = urllib.request.build_opener(_Stay, proxies, urllib.request.HTTPSHandler(context=trust()))
     try:
         with opener.open(urllib.request.Request(chain.rpc, body, headers), timeout=seconds) as response:
             answer = json.loads(response.read(_MOST_BYTES))
