@@ -101,6 +101,8 @@ def restore(cloud, sample):
     cloud.env["DATABASE_URL"] = f"sqlite:///{cloud.data}/old.db"
     with contextlib.closing(sqlite3.connect(cloud.data / "old.db")) as old:
         old.executescript(Path(__file__).with_name("formats").joinpath(sample).read_text())
+        # Once the sample's month is over, the server would renew its plans, and that changes the books.
+        old.executescript(f"UPDATE accounts SET plan_until = {clock.now() + clock.DAY} WHERE plan_until")
 
 
 @pytest.mark.parametrize("database_url", [""])
