@@ -11,7 +11,7 @@ from talos._chat.state import State, Upload, Watch
 from talos._home.folder import Home
 from talos._protocol import events as e
 from talos._protocol.effects import Run
-from talos._protocol.state import last_run, unwrapped
+from talos._protocol.state import unwrapped
 from talos._session.news import reported
 from talos._store import listing
 from talos._store.tail import Tail
@@ -38,10 +38,9 @@ class Follower:
     def look(self, quietly: bool = False) -> bool:
         """Whether there is more to come."""
         live = listing.is_live(self._home, self._session)  # First, so that a dead session's journal is whole.
-        events = self._tail.read()
-        for event in events:
+        for event in self._tail.read():
             self._take(event, new=event.seq > self.watch.seq and not quietly)
-        self.watch.seq = max(self.watch.seq, events[-1].seq if events else 0)
+            self.watch.seq = max(self.watch.seq, event.seq)
         if self._stale and time.monotonic() - self._shown_at > _PROGRESS_SECONDS:
             self._progress("Working")
         if self._run and not live and (not self._open or self._tail.gone):
@@ -90,9 +89,7 @@ class Follower:
         self._run, self._open, self._ended, self._stale = 0, {}, True, False
 
     def _answer(self, ended: e.RunEnded) -> None:
-        events = self._tail.before(ended.seq)
-        root = next((one.root for one in events if isinstance(one, e.SessionStarted)), "")
-        report = reported([*last_run(events), ended], self._session, root)
+        report = reported(self._tail.run_up_to(ended.seq), self._session, self._tail.root)
         lines = [f"{label}: {line}" for label, lines in report.rows.items() for line in lines]
         blocks = [Block("plain", self.watch.about), *blocks_of(ended.answer), Block("plain", ended.error or "")]
         blocks.append(Block("plain", harmless("\n".join(lines))))

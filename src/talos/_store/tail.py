@@ -1,37 +1,50 @@
-"""Reads a journal that another process is writing."""
+"""Reads a journal that another process is writing, a page at a time."""
+
+from collections.abc import Iterator
 
 from talos._home.folder import Home
-from talos._protocol.events import Event
+from talos._protocol.events import Event, RunStarted, SessionStarted
 from talos._protocol.state import State
 from talos._store.contents import Contents
+from talos._store.pages import PAGE_BYTES
 from talos._store.sessions import path_of
 
 
 class Tail:
     def __init__(self, home: Home, session: str) -> None:
         self._path, self._offset = path_of(home, session), 0
-        self.state = State()
+        self._run_offset = self._run_seq = 0  # The newest run's page, and its first event.
+        self.state, self.root = State(), ""
         self.gone = False
 
-    def read(self) -> list[Event]:
+    def read(self) -> Iterator[Event]:
         """The events since the last call."""
-        data = self._bytes(self._offset)
-        whole = data[: data.rfind(b"\n") + 1]
-        events = Contents(whole, "" if self._offset else self._path).events
-        for event in events:
-            self.state.apply(event)
-        self._offset += len(whole)
-        return events
+        for end, events in self._pages(self._offset):
+            for event in events:
+                if isinstance(event, SessionStarted):
+                    self.root = event.root
+                elif isinstance(event, RunStarted):
+                    self._run_offset, self._run_seq = self._offset, event.seq
+                self.state.apply(event)
+                yield event
+            self._offset = end
 
-    def before(self, seq: int) -> list[Event]:
-        """Read afresh, so that following a long run holds nothing."""
-        return [event for event in Contents(self._bytes(0)).events if event.seq < seq]
+    def run_up_to(self, seq: int) -> list[Event]:
+        """The run that `read` has come to. It is read afresh, so that following a long one holds nothing."""
+        return [one for _, events in self._pages(self._run_offset) for one in events if self._run_seq <= one.seq <= seq]
 
-    def _bytes(self, offset: int) -> bytes:
+    def _pages(self, offset: int) -> Iterator[tuple[int, list[Event]]]:
+        while whole := self._lines_at(offset):
+            events = Contents(whole, "" if offset else self._path).events
+            offset += len(whole)
+            yield offset, events
+
+    def _lines_at(self, offset: int) -> bytes:
         try:
             with open(self._path, "rb") as file:
                 file.seek(offset)
-                return file.read()
+                data = file.read(PAGE_BYTES) + file.readline()
         except FileNotFoundError:
             self.gone = True
             return b""
+        return data[: data.rfind(b"\n") + 1]
