@@ -3,10 +3,8 @@
 import argparse
 import collections
 import contextlib
-import json
 import os
 import re
-import socket
 import sys
 import tempfile
 import threading
@@ -17,6 +15,7 @@ from pathlib import Path
 from processes import cpu_ms
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
+from screens import SCREENS
 from support.chat import Chat
 from support.crew import opening
 from support.server import sh, use
@@ -34,7 +33,7 @@ class Worker(Chat):
         self._user, self._steps, self._prompts = user, steps, prompts
         self._taken = collections.Counter[str]()
         self._together = threading.Barrier(sessions, self._sample, timeout=100)
-        self._sessions, self._cpu = sessions, 0.0
+        self._sessions, self._cpu, self._pids = sessions, 0.0, set[int]()
         super().__init__()
 
     def pick(self, request: dict, _: object) -> object:
@@ -55,7 +54,9 @@ class Worker(Chat):
         pids, before = self._user.processes(), self._cpu
         self._cpu = cpu_ms(pids)
         each = (self._cpu - before) / (self._steps // SAMPLES * self._sessions)
-        print(f"{max(self._taken.values()):8,}{_holdings(pids)}{each:15.1f}", flush=True)
+        time_shown = f"{each:15.1f}" if self._pids <= set(pids) else ""  # A process that ends takes its time along.
+        self._pids = set(pids)
+        print(f"{max(self._taken.values()):8,}{_holdings(pids)}{time_shown}", flush=True)
 
 
 def _work(name: str, place: int, step: int) -> object:
@@ -86,35 +87,20 @@ def _holdings(pids: list[int]) -> str:
     return f"{kilobytes * 1024 / 1e6:11.1f}{descriptors:13}{threads:9}{len(pids):11}"
 
 
-def _watch(user: User, name: str, prompts: int) -> None:
-    """Starts a session, stays joined as a screen does, and gives it each next prompt."""
-    ran = user.talos("--bg", "Work.", "--mode", "bypass", "--model", f"test/{name}")
-    assert ran.status == 0, ran.err
-    with socket.socket(socket.AF_UNIX) as link:
-        link.connect(str(user.data / "run" / f"{ran.out.strip()}.sock"))
-        for line in link.makefile("rb"):
-            if line.startswith(b'{"type":"reported"'):
-                assert json.loads(line)["status"] == "done", line
-                if not (prompts := prompts - 1):
-                    return
-                link.sendall(b'{"number":1,"command":{"type":"queue","text":"Go on."}}\n')
-    raise AssertionError("the session's process ended early")
-
-
-def measure(sessions: int, steps: int, prompts: int) -> None:
-    print(f"\nsessions {sessions}, each with steps {steps:,} and prompts {prompts}")
+def measure(sessions: int, steps: int, prompts: int, screen: str) -> None:
+    print(f"\nsessions {sessions}, each with steps {steps:,} and prompts {prompts}, screen {screen}")
     print("    step  memory MB  descriptors  threads  processes  CPU ms a step")
     with tempfile.TemporaryDirectory() as folder, contextlib.closing(User(Path(folder))) as user:
         user.put("Makefile", "test:\n\t@echo passed\n")
         model = user.keep(Worker(user, sessions, steps, prompts))
-        user.settings(f'[gateways.test]\nbase_url = "{model.url}/v1"\ncontext_window = 32000\n')
+        user.settings(f'model = "test/m0"\n[gateways.test]\nbase_url = "{model.url}/v1"\ncontext_window = 32000\n')
         user.env["TALOS_WARM"] = "on"
         user.talos("sessions", "search", "nothing")  # It leaves a starter.
         eventually(lambda: list(user.data.glob("run/warm-*.sock")), 120)
         time.sleep(_SETTLING_SECONDS)
         print(f"  before{_holdings(resting := user.processes())}")
         with ThreadPoolExecutor(sessions) as pool:
-            list(pool.map(lambda number: _watch(user, f"m{number}", prompts), range(sessions)))
+            list(pool.map(lambda number: SCREENS[screen](user, f"m{number}", prompts), range(sessions)))
         with contextlib.suppress(AssertionError):  # Then the row below shows what is left.
             eventually(lambda: len(user.processes()) <= len(resting))
         print(f"   after{_holdings(user.processes())}")
@@ -128,10 +114,13 @@ def main() -> None:
     parser.add_argument("--sessions", type=int, default=1, metavar="N", help="at once; 1 by default")
     parser.add_argument("--steps", type=int, default=5000, metavar="N", help="of each; 5,000 by default")
     parser.add_argument("--prompts", type=int, default=1, metavar="N", help="among which the steps are shared out")
+    parser.add_argument("--screen", choices=SCREENS, default="bare", help="what shows the session; its process counts")
     options = parser.parse_args()
+    if options.screen != "bare" and options.sessions > 1:
+        parser.error("a screen shows one session")
     if min(options.sessions, options.steps, options.prompts) < 1 or options.steps % (ROUND * options.prompts):
         parser.error(f"each number must be at least 1, and each prompt must get a multiple of {ROUND} steps")
-    measure(options.sessions, options.steps, options.prompts)
+    measure(options.sessions, options.steps, options.prompts, options.screen)
 
 
 if __name__ == "__main__":
