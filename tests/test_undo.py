@@ -145,6 +145,17 @@ def test_repositories_inside_the_project_are_covered(user):
     assert (user.get("module/a"), user.get("nested/b")) == (b"a", b"b")
 
 
+@pytest.mark.parametrize("command", ["rm -rf nested/.git", "rm nested/.git/info/exclude"])
+def test_a_file_that_an_inner_repository_stops_ignoring_is_not_taken_for_new(user, command):
+    user.put("nested/mine", "Mine.")
+    user.git("-C", "nested", "init", "-q")
+    user.put("nested/.git/info/exclude", "mine\n")
+    user.model(sh(f"{command}; touch nested/made"), "Done.")
+    user.run()
+    user.talos("undo")
+    assert (user.get("nested/mine"), user.has("nested/made")) == (b"Mine.", False)
+
+
 def test_checkpoints_run_none_of_the_projects_programs_and_outlive_its_history(user):
     user.put(".gitattributes", "* filter=x\n")
     for key in ("core.fsmonitor", "filter.x.clean"):

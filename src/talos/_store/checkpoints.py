@@ -48,6 +48,7 @@ class Checkpoints:
         self._index = os.path.join(objects.folder, f"index-{os.urandom(6).hex()}")
         self._indexed: set[str] | None = None
         self._modes: dict[str, int] = {}
+        self._listed: dict[str, str] = {}  # The folders of the newest listing that have rules of their own, by prefix.
         self._refused: set[str] = set()  # Folders whose repository git will not read. Their rules stay the same.
         self._tree = ""
         self._closed = False
@@ -93,13 +94,8 @@ class Checkpoints:
     def checkpoint(self) -> Checkpointed:
         tree = self.snapshot()
         with self._working():
-            refused = self._root in self._refused
-            ignored = self._others(self._root, "--others", "--ignored", "--directory")
-            if refused != (self._root in self._refused):  # A file in neither listing would later pass for new.
-                raise NotCovered("git stopped reading this repository half-way")
-            # Git also lists a folder whose files all happen to be ignored. A new file in it need not be.
-            parents = {os.path.dirname(path.rstrip("/")) + "/" for path in ignored}
-            unseen = [*(path for path in ignored if path not in parents), *self.skipped, *self._not_mirrored]
+            ignored = [prefix + path for prefix, folder in self._listed.items() for path in self._ignored(folder)]
+            unseen = [*ignored, *self.skipped, *self._not_mirrored]
             folders = self._paths("ls-files", "-z", "--others", "--directory", "--exclude-standard")
             extras = Extras(self._modes, unseen, [path for path in folders if path.endswith("/")])
             return Checkpointed(tree, self._objects.put(jsonl.line(extras)))
@@ -161,6 +157,9 @@ class Checkpoints:
     def _listing(self, folder: str, prefix: str) -> set[str]:
         """Every file that git would not ignore, also in submodules and other repositories inside."""
         found: set[str] = set()
+        if not prefix:
+            self._listed = {}
+        self._listed[prefix] = folder
         for entry in self._others(folder, "--others", "--cached", "--stage"):
             staged, _, path = entry.partition("\t") if _is_staged(entry) else ("", "", entry)
             if path.endswith("/") or staged.startswith("160000"):
@@ -171,6 +170,15 @@ class Checkpoints:
         if inside(self._objects.left_out, folder) and not self._mirror:
             found = {path for path in found if not inside(below(self._root, path), self._objects.left_out)}
         return found
+
+    def _ignored(self, folder: str) -> list[str]:
+        refused = folder in self._refused
+        ignored = self._others(folder, "--others", "--ignored", "--directory")
+        if refused != (folder in self._refused):  # A file in neither listing would later pass for new.
+            raise NotCovered("git stopped reading this repository half-way")
+        # Git also lists a folder whose files all happen to be ignored. A new file in it need not be.
+        parents = {os.path.dirname(path.rstrip("/")) + "/" for path in ignored}
+        return [path for path in ignored if path not in parents]
 
     def _others(self, folder: str, *flags: str) -> list[str]:
         """Asks the folder's own repository if it has one, since only that knows all its ignore rules."""
