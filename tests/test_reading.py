@@ -108,6 +108,13 @@ def search(request, user):
     return lambda **arguments: user.results_of(use("search", **arguments))[0]
 
 
+def test_a_senseless_line_in_an_ignore_file_costs_no_other(user, search):
+    user.put(".gitignore", "[z-a]\n[\\w-.]*.tmp\nend\\\ntest_*\n")
+    user.put("test_new.py", "add")
+    found = search(pattern="add")
+    assert ("def add" in found, "test_new.py" in found) == (True, False)
+
+
 def test_search_honours_ignore_files(user, search):
     user.put(".gitignore", "build/\r\n*.log\r\n!keep.log\r\n")
     user.put("src/.gitignore", "/made.py\n")

@@ -19,13 +19,15 @@ def files(top: str) -> Iterator[str]:
     """The files below a folder that git would not ignore."""
     from pathspec import GitIgnoreSpec
 
+    from talos._machine.ignoring import rules_of
+
     Rules = list[tuple[str, GitIgnoreSpec]]
 
     def with_rules(rules: Rules, folder: str, name: str = ".gitignore") -> Rules:
         try:
             with open(os.path.join(folder, name), encoding="utf-8-sig", errors="surrogateescape") as file:
-                return [(os.path.join(folder, ""), GitIgnoreSpec.from_lines(file.read().split("\n"))), *rules]
-        except (OSError, ValueError):
+                return [(os.path.join(folder, ""), rules_of(file.read().split("\n"))), *rules]
+        except OSError:
             return rules
 
     def ignored(rules: Rules, path: str) -> bool:

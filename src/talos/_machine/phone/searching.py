@@ -27,6 +27,8 @@ def project_files(files: PhoneFiles, folder: str, workspace: str, *skipped: str)
     """All below a folder that no .gitignore from the workspace down leaves out. What cannot be read is passed over."""
     from pathspec import GitIgnoreSpec
 
+    from talos._machine.ignoring import rules_of
+
     skipped = (".git", *skipped)
     names = b" -o ".join(b"-name " + name.encode() for name in skipped)
     entries = files.below(folder, rb"\( \( %s \) -prune -o -true \)" % names, lenient=True)
@@ -38,8 +40,7 @@ def project_files(files: PhoneFiles, folder: str, workspace: str, *skipped: str)
     for path, data in files.contents(list(lists), 1_000_000):
         owner = workspace if path == exclude else os.path.dirname(path)
         lines.setdefault(owner, []).extend(os.fsdecode(data or b"").lstrip("\ufeff").split("\n"))
-        with contextlib.suppress(ValueError):
-            rules[owner] = GitIgnoreSpec.from_lines(lines[owner])
+        rules[owner] = rules_of(lines[owner])
     found = Listing({}, [], {})
     for path, entry in entries.items():
         name = path + "/" * (entry.kind == "folder")
