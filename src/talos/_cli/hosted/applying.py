@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import tempfile
+from pathlib import Path
 
 from talos._base.errors import TalosError, describe
 from talos._base.words import shorten
@@ -51,7 +52,7 @@ class _Copies:
     def __init__(self, folder: str, names: set[str]) -> None:
         self._paths = {name: os.path.normpath(os.path.join(folder, name)) for name in names}
         self._folder = tempfile.mkdtemp(prefix="talos-before-patch-")
-        self._kept = [name for name, path in self._paths.items() if _is_own_file(path)]
+        self._kept = {name for name, path in self._paths.items() if _is_own_file(path)}
         try:
             for name in self._kept:
                 _copy(self._paths[name], os.path.join(self._folder, name))
@@ -60,19 +61,30 @@ class _Copies:
             raise
 
     def put_back(self) -> None:
-        try:
-            for path in filter(_is_own_file, self._paths.values()):
-                os.unlink(path)
-            for name in self._kept:
-                if os.path.isdir(self._paths[name]):  # The patch made a folder of it.
-                    os.rmdir(self._paths[name])
-                _copy(os.path.join(self._folder, name), self._paths[name])
-        except OSError as error:
+        """What the patch made goes first, since it may be in the way. One file's failure stops no other."""
+        failure = None
+        for name in sorted(self._paths, key=lambda name: name in self._kept):
+            try:
+                self._put_back(name)
+            except OSError as error:
+                failure = error
+        if failure:
             raise TalosError(
-                f"git stopped half-way, and your files could not be put back ({describe(error)}). "
+                f"git stopped half-way, and not all of your files could be put back ({describe(failure)}). "
                 f"They are in {self._folder}: copy them from there."
-            ) from None
+            )
         self.discard()
+
+    def _put_back(self, name: str) -> None:
+        path, copy = self._paths[name], os.path.join(self._folder, name)
+        if _is_own_file(path):
+            if name in self._kept and _content(path) == _content(copy):
+                return
+            os.unlink(path)
+        if name in self._kept:
+            for folder, _, _ in os.walk(path, topdown=False):  # The patch made a folder of it.
+                os.rmdir(folder)
+            _copy(copy, path)
 
     def discard(self) -> None:
         shutil.rmtree(self._folder, ignore_errors=True)
@@ -82,6 +94,10 @@ def _is_own_file(path: str) -> bool:
     """A file or a link, and not one that is reached through a link."""
     folder = os.path.dirname(path)
     return os.path.realpath(folder) == folder and (os.path.islink(path) or os.path.isfile(path))
+
+
+def _content(path: str) -> tuple[int, bytes | str]:
+    return os.lstat(path).st_mode, os.readlink(path) if os.path.islink(path) else Path(path).read_bytes()
 
 
 def _copy(source: str, target: str) -> None:
