@@ -50,6 +50,13 @@ def test_a_long_answer_is_whole_in_a_pipe_that_does_not_wait(user):
     assert user.run(preexec_fn=hurry)["answer"] == answer
 
 
+def test_a_shared_pipe_is_left_as_it_was(user):
+    user.model("Done.")
+    reading, writing = os.pipe2(os.O_NONBLOCK)
+    with open(reading), open(writing, "w"):
+        assert (user.run(stderr=writing).status, os.get_blocking(writing)) == (0, False)
+
+
 def test_a_run_from_a_git_hook_is_reported_and_undone(user):
     user.env |= {"GIT_DIR": f"{user.project}/.git", "GIT_INDEX_FILE": ".git/index", "GIT_WORK_TREE": str(user.project)}
     user.model(READ, FIX, sh("echo new > made"), "Done.")
