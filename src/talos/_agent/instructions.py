@@ -13,7 +13,7 @@ from talos._machine.files import Files
 from talos._protocol.events import InstructionsRead, Noted, Notice
 from talos._store.journal import Journal
 
-MAX_CHARACTERS = 40_000
+MAX_CHARACTERS = 64_000
 _NAMES = ("AGENTS.md", "CLAUDE.md")
 
 
