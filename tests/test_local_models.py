@@ -16,7 +16,7 @@ import urllib3
 from support import fake_llama
 from support.hub import COMMIT, Hub, Releases, Storage, gguf, sha256
 from support.small_model import small_model
-from support.user import eventually
+from support.user import eventually, is_open
 
 from talos._gateways.local.gguf import Facts
 from talos._gateways.local.hardware import Hardware
@@ -433,7 +433,8 @@ def test_a_server_that_died_is_restarted(user, tiny, victim):
     first = (client := Client(user)).enter()
     client.leave()
     os.kill(starts(user)[0][victim], signal.SIGKILL)
-    eventually(lambda: starts(user)[0]["pid"] not in user.processes())
+    # A dying process loses its environment, by which `user.processes` knows it, before its sockets are closed.
+    eventually(lambda: not is_open(urllib3.util.parse_url(first["base_url"]).port))
     second = client.enter()
     assert (ask(second).status, second["key"] != first["key"], len(starts(user))) == (200, True, 2)
 

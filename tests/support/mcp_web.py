@@ -12,7 +12,7 @@ from urllib.parse import parse_qsl, urlencode
 
 from support.mcp_server import answer, tool
 from support.server import Server
-from support.user import eventually
+from support.user import eventually, is_open
 
 
 class Guarded(Server):
@@ -97,10 +97,5 @@ def listening(user, port, *words, **variables):
     """The user's HOME marks it, so it ends with the test."""
     quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
     process = subprocess.Popen(words, env=user.env | variables, cwd=user.folder, **quiet)
-
-    def answers():
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", port)) == 0
-
-    eventually(answers, 60)
+    eventually(lambda: is_open(port), 60)
     return process

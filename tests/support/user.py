@@ -40,6 +40,11 @@ def eventually(condition, seconds=20):
     return value
 
 
+def is_open(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
 @dataclass
 class Ran:
     status: int
