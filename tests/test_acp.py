@@ -528,7 +528,7 @@ async def test_the_editors_mcp_servers(user):
         assert "odd was not started" in editor.said()
         commands = editor.of("available_commands_update")[-1]["availableCommands"]
         assert any("editor-t" in one["name"] for one in commands)
-        assert not any(KEY.encode() in Path(f"/proc/{pid}/cmdline").read_bytes() for pid in user.processes())
+        assert not user.running(KEY)
         assert await editor.say("/mcp restart editor-t") == "end_turn"
     assert not any(KEY.encode() in one.read_bytes() for one in user.data.rglob("*") if one.is_file())
 

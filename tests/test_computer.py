@@ -205,7 +205,7 @@ def test_a_real_chat_cannot_be_typed_into_or_clicked_even_in_bypass(user, desk, 
         wrap = "export SCREENDIR=$HOME/s; screen -dmS it {}; sleep 1; exec screen -x it"
     chat = desk.chat(wrap)
     if "screen" in wrap:
-        eventually(lambda: any(b"screen\0-x" in command_of(pid) for pid in user.processes()))
+        eventually(lambda: user.running("screen -x"))
     desk.xdotool("windowactivate", "--sync", chat)
     steps = [do("type", text="y\n"), do("keys", keys="Enter", window=chat), do("focus", window=chat)]
     steps += [do("click", x=100, y=100), do("click", x=100, y=8), do("drag", x=600, y=100, to_x=100, to_y=100)]
@@ -232,14 +232,6 @@ def test_a_chat_whose_terminal_cannot_be_found_closes_every_terminal(user, desk)
     desk.holds("notes", "run")
     os.close(ours)
     os.close(theirs)
-
-
-def command_of(pid):
-    try:
-        with open(f"/proc/{pid}/cmdline", "rb") as file:
-            return file.read()
-    except OSError:
-        return b""
 
 
 @peer

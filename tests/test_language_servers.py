@@ -210,7 +210,7 @@ def test_no_server_outlives_a_killed_session(user, kind):
     settings = sandbox(user, kind) + stand_in(user, "late", more="timeout = 100")
     user.model(write("a.x", "BAD"), top=settings)
     talos = user.start("-p", "Do it.", "--mode", "accept-edits")
-    eventually(lambda: any(b"late" in Path(f"/proc/{pid}/cmdline").read_bytes() for pid in user.processes()))
+    eventually(lambda: user.running("late"))
     talos.kill()
     eventually(lambda: not user.processes())
 

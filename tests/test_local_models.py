@@ -402,7 +402,7 @@ def test_processes_share_one_private_server_and_the_last_takes_it_along(user, ti
     assert others == [endpoint, endpoint]
     assert endpoint["base_url"].startswith("http://127.0.0.1:")
     assert not {"OPENAI_API_KEY", "LLAMA_ARG_TOOLS"} & set(start["env"])
-    assert not any(endpoint["key"] in Path(f"/proc/{pid}/cmdline").read_text() for pid in user.processes())
+    assert not user.running(endpoint["key"])
     for client in clients:
         assert (ask(endpoint).status, ask(endpoint, "wrong").status) == (200, 401)
         client.exit()

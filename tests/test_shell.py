@@ -5,7 +5,6 @@ import pty
 import re
 import sys
 import time
-from pathlib import Path
 
 import pytest
 from support.server import sh, use
@@ -102,7 +101,7 @@ def test_a_job_can_be_stopped_even_if_it_ignores_the_request(user):
     model = user.model(
         sh("trap '' TERM; sleep 600", background=True),
         use("jobs", action="stop", job=1),
-        lambda _: f"{sum(b'sleep' in Path(f'/proc/{pid}/cmdline').read_bytes() for pid in user.processes())} left",
+        lambda _: f"{len(user.running('sleep'))} left",
     )
     assert user.run()["answer"] == "0 left"
     assert "stopped" in model.results()[1]

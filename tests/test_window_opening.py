@@ -1,6 +1,5 @@
 """How `talos gui` gets onto the screen, and its desktop launcher."""
 
-import contextlib
 import json
 import os
 import plistlib
@@ -59,14 +58,6 @@ def start(user):
     return process, process.stdout.readline().decode().strip()
 
 
-def command_lines(user):
-    found = b""
-    for pid in user.processes():
-        with contextlib.suppress(OSError):
-            found += Path(f"/proc/{pid}/cmdline").read_bytes()
-    return found.decode(errors="replace")
-
-
 def test_with_no_display_it_only_serves(user):
     process, address = start(user)
     assert address.startswith("http://127.0.0.1:")
@@ -81,7 +72,7 @@ def test_app_mode_follows_a_web_view_that_fails_and_closing_it_ends_the_server(d
     browser = seen(desktop)
     assert (browser["address"], browser["mode"]) == (address, 0o600)
     assert "--class=Talos" in browser["words"]
-    assert address.partition("secret=")[2] not in command_lines(desktop)
+    assert not desktop.running(address.partition("secret=")[2])
     eventually(lambda: not os.path.exists(browser["path"]))
     (desktop.home / "close").touch()
     assert desktop.finish(process).status == 0
@@ -187,7 +178,7 @@ def test_app_mode_in_real_chromium(user):
             process, address = start(user)
             window = eventually(lambda: xdotool("search", "--onlyvisible", "--name", "^Welcome.*Talos$"), 90)
             assert window in xdotool("search", "--class", "^Talos$").split()
-            assert address.partition("secret=")[2] not in command_lines(user)
+            assert not user.running(address.partition("secret=")[2])
             xdotool("windowfocus", "--sync", window, "key", "ctrl+w")
             assert user.finish(process).status == 0
             assert not list((user.data / "run").iterdir())

@@ -111,7 +111,7 @@ class Editor:
 
     def running(self, *words):
         """The ids of this user's processes that were given these words."""
-        return [pid for pid in self.user.processes() if _is_run_with(pid, words)]
+        return [pid for pid, line in self.user.command_lines().items() if set(words) <= set(line.split())]
 
     def shot(self, name):
         """Left in the test's folder, for looking at."""
@@ -122,10 +122,3 @@ class Editor:
         if hasattr(self, "process"):
             self.process.kill()
             self.process.wait()
-
-
-def _is_run_with(pid, words):
-    try:
-        return set(words) <= set(Path(f"/proc/{pid}/cmdline").read_text().split("\0"))
-    except OSError:
-        return False

@@ -164,6 +164,17 @@ class User:
                     found.append(int(environ.parent.name))
         return found
 
+    def command_lines(self):
+        """Those of this user's processes, by id. One that ends meanwhile is left out."""
+        found = {}
+        for pid in self.processes():
+            with contextlib.suppress(OSError):
+                found[pid] = Path(f"/proc/{pid}/cmdline").read_text(errors="replace").replace("\0", " ")
+        return found
+
+    def running(self, words):
+        return [pid for pid, line in self.command_lines().items() if words in line]
+
     def close(self):
         self._closed_port.close()
         for process in self._started:

@@ -42,16 +42,6 @@ class WindowsUser(User):
         assert "a bug of its own" not in err, "\n".join(path.read_text() for path in self.data.glob("logs/*"))
         return Ran(process.returncode, out, err)
 
-    def running(self, word):
-        """The Windows processes of this user that have the word on their command line."""
-        found = []
-        for pid in self.processes():
-            try:
-                found += [pid] * (word.encode() in Path(f"/proc/{pid}/cmdline").read_bytes())
-            except OSError:
-                continue
-        return found
-
 
 @pytest.fixture
 def windows_user(tmp_path, tmp_path_factory):
