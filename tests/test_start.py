@@ -80,6 +80,22 @@ def test_killing_the_caller_of_a_suspended_run_frees_its_session(warm):
     assert (warm.run("--continue")["answer"], "may have run" in model.results()[0]) == ("Back.", True)
 
 
+def test_news_of_data_on_the_link_is_not_taken_for_the_callers_death(warm):
+    # The kernel may announce the caller's last byte late. One more byte has the same effect, and has it every time.
+    caller = """
+import os, time
+from talos._base import warm
+link, _ = warm.hand_over(["-p", "Go", "--mode", "bypass"], {0: 0, 1: 1, 2: 2}, tied=True)
+while not os.path.exists("began"): time.sleep(0.01)
+link.sendall(b"!")
+open("sent", "w").close()
+print(list(link.recv(1)))"""
+    warm.model(sh("touch began; until [ -e sent ]; do sleep 0.01; done"), "Done.")
+    words = [Path(TALOS).read_text().split()[0].removeprefix("#!"), "-c", caller]  # Else it needs another starter.
+    done = subprocess.run(words, cwd=warm.cwd, env=warm.env, input="", capture_output=True, text=True)
+    assert done.stdout == "Done.\n[0]\n", done.stderr
+
+
 def test_a_background_session_is_forked_too(warm):
     model = warm.model(ORIGIN, "Done.")
     warm.talos("--bg", "Go", "--mode", "bypass")

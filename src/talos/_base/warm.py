@@ -71,9 +71,10 @@ def hand_over(words: list[str], descriptors: dict[int, int], tied: bool) -> tupl
             return None
         # Only a caller that is no more confined than the starter can open this, so it serves as proof.
         opened += [os.open(f"/proc/{pid}/environ", os.O_RDONLY), os.open(".", os.O_PATH)]
+        opened += os.pipe()  # The lifeline. Nothing is written to it, and it ends when this process does.
         os.umask(mask := os.umask(0o077))
         call = marshal.dumps((who, words, dict(os.environb), mask, list(descriptors), tied))
-        passed = b"".join(number.to_bytes(4, sys.byteorder) for number in (*opened[1:], *descriptors.values()))
+        passed = b"".join(number.to_bytes(4, sys.byteorder) for number in (*opened[1:-1], *descriptors.values()))
         link.sendmsg([len(call).to_bytes(4)], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, passed)])
         link.sendall(call)
         if len(child := link.recv(4)) < 4:
@@ -81,6 +82,8 @@ def hand_over(words: list[str], descriptors: dict[int, int], tied: bool) -> tupl
         # The child does nothing until it has this, so giving up before now can never run a call twice.
         link.sendall(b"!")
         link.settimeout(None)
+        if tied:
+            opened.pop()  # The lifeline's writing end stays open.
         return link, int.from_bytes(child)
     except OSError:
         link.close()

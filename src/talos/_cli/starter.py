@@ -139,26 +139,27 @@ def _stamps(paths: dict[str, int]) -> dict[str, int]:
 def _become(link: socket.socket, who: bytes, standing: bytes, starter: int) -> NoReturn:
     status = 1
     try:
-        call, link = _accept(link, who, standing, starter)
+        call, link, lifeline = _accept(link, who, standing, starter)
         link.sendall(os.getpid().to_bytes(4))
         if link.recv(1):
-            link.settimeout(None)
             if call.tied:
-                _die_with(link)
+                _die_with(lifeline)
+            else:
+                os.close(lifeline)
             status = _run(call)
             link.sendall(bytes([status]))
     finally:
         os._exit(status)
 
 
-def _accept(link: socket.socket, who: bytes, standing: bytes, starter: int) -> tuple[_Call, socket.socket]:
+def _accept(link: socket.socket, who: bytes, standing: bytes, starter: int) -> tuple[_Call, socket.socket, int]:
     import fcntl
 
     link.settimeout(5)
     pid, user, _ = struct.unpack("3i", link.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))
     if user != os.geteuid() or warm.standing_of(pid) != standing:
         raise PermissionError
-    length, (proof, folder, *passed), _, _ = socket.recv_fds(link, 4, warm.MAX_DESCRIPTORS + 2)
+    length, (proof, folder, *passed), _, _ = socket.recv_fds(link, 4, warm.MAX_DESCRIPTORS + 3)
     with link.makefile("rb") as reader:
         call = _Call(*marshal.loads(reader.read(int.from_bytes(length))))
     readable = not fcntl.fcntl(proof, fcntl.F_GETFL) & os.O_PATH
@@ -167,7 +168,7 @@ def _accept(link: socket.socket, who: bytes, standing: bytes, starter: int) -> t
     os.fchdir(folder)
     # Everything moves out of the way first, since the numbers that arrived may be among those wanted.
     above = max([2, *call.numbers]) + 1
-    kept, *moved = [fcntl.fcntl(one, fcntl.F_DUPFD_CLOEXEC, above) for one in (link.fileno(), *passed)]
+    kept, lifeline, *moved = [fcntl.fcntl(one, fcntl.F_DUPFD_CLOEXEC, above) for one in (link.fileno(), *passed)]
     for descriptor in (link.detach(), proof, folder, *passed):
         os.close(descriptor)
     for descriptor, number in zip(moved, call.numbers, strict=True):
@@ -178,8 +179,8 @@ def _accept(link: socket.socket, who: bytes, standing: bytes, starter: int) -> t
     signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGQUIT, signal.SIG_DFL)
     link = socket.socket(fileno=kept)
-    link.settimeout(5)
-    return call, link
+    link.setblocking(True)  # From here on only the caller may give up, since only it can start cold instead.
+    return call, link, lifeline
 
 
 def _run(call: _Call) -> int:
@@ -205,15 +206,18 @@ def _run(call: _Call) -> int:
             sys.stdout.flush()
 
 
-def _die_with(link: socket.socket) -> None:
-    """A caller that is killed takes its run with it. The kernel does that, since the run may be suspended."""
+def _die_with(lifeline: int) -> None:
+    """A caller that is killed takes its run with it. The kernel does that, since the run may be suspended.
+
+    Any news on this descriptor kills. The link would not do: a byte can be read before the kernel has announced it.
+    """
     import fcntl
     import select
 
-    fcntl.fcntl(link, fcntl.F_SETOWN, os.getpid())
-    fcntl.fcntl(link, getattr(fcntl, "F_SETSIG"), signal.SIGKILL)  # noqa: B009 - only Linux has it.
-    fcntl.fcntl(link, fcntl.F_SETFL, fcntl.fcntl(link, fcntl.F_GETFL) | os.O_ASYNC)
-    if select.select([link], [], [], 0)[0]:  # It has gone already.
+    fcntl.fcntl(lifeline, fcntl.F_SETOWN, os.getpid())
+    fcntl.fcntl(lifeline, getattr(fcntl, "F_SETSIG"), signal.SIGKILL)  # noqa: B009 - only Linux has it.
+    fcntl.fcntl(lifeline, fcntl.F_SETFL, fcntl.fcntl(lifeline, fcntl.F_GETFL) | os.O_ASYNC)
+    if select.select([lifeline], [], [], 0)[0]:  # It has gone already.
         os._exit(1)
 
 
