@@ -53,6 +53,15 @@ def test_a_caller_that_is_more_confined_or_opts_out_starts_cold(warm):
     assert "_cli.starter" not in origin(warm)
 
 
+def test_a_caller_may_hold_a_descriptor_with_a_high_number(user):
+    def holding():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (2000, 2000))
+        os.dup2(2, 1500)
+
+    user.env["TALOS_WARM"] = "on"
+    eventually(lambda: "_cli.starter" in origin(user, preexec_fn=holding, close_fds=False))
+
+
 def test_a_dead_starter_costs_nothing_but_time(warm):
     for pid in eventually(lambda: len(both := warm.processes()) == 2 and both):
         os.kill(pid, signal.SIGKILL)

@@ -217,7 +217,8 @@ def _die_with(lifeline: int) -> None:
     fcntl.fcntl(lifeline, fcntl.F_SETOWN, os.getpid())
     fcntl.fcntl(lifeline, getattr(fcntl, "F_SETSIG"), signal.SIGKILL)  # noqa: B009 - only Linux has it.
     fcntl.fcntl(lifeline, fcntl.F_SETFL, fcntl.fcntl(lifeline, fcntl.F_GETFL) | os.O_ASYNC)
-    if select.select([lifeline], [], [], 0)[0]:  # It has gone already.
+    (watch := select.poll()).register(lifeline)  # select takes no number above 1023.
+    if watch.poll(0):  # It has gone already.
         os._exit(1)
 
 
