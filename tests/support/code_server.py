@@ -111,7 +111,7 @@ class Editor:
 
     def running(self, *words):
         """The ids of this user's processes that were given these words."""
-        return [pid for pid, line in self.user.command_lines().items() if set(words) <= set(line.split())]
+        return [pid for pid, given in self.user.command_lines().items() if set(words) <= set(given)]
 
     def shot(self, name):
         """Left in the test's folder, for looking at."""

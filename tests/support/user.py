@@ -165,15 +165,15 @@ class User:
         return found
 
     def command_lines(self):
-        """Those of this user's processes, by id. One that ends meanwhile is left out."""
+        """The words of this user's processes, by id. One that ends meanwhile is left out."""
         found = {}
         for pid in self.processes():
             with contextlib.suppress(OSError):
-                found[pid] = Path(f"/proc/{pid}/cmdline").read_text(errors="replace").replace("\0", " ")
+                found[pid] = Path(f"/proc/{pid}/cmdline").read_text(errors="replace").split("\0")
         return found
 
-    def running(self, words):
-        return [pid for pid, line in self.command_lines().items() if words in line]
+    def running(self, text):
+        return [pid for pid, words in self.command_lines().items() if text in " ".join(words)]
 
     def close(self):
         self._closed_port.close()
