@@ -205,7 +205,7 @@ def test_a_real_chat_cannot_be_typed_into_or_clicked_even_in_bypass(user, desk, 
         wrap = "export SCREENDIR=$HOME/s; screen -dmS it {}; sleep 1; exec screen -x it"
     chat = desk.chat(wrap)
     if "screen" in wrap:
-        eventually(lambda: user.running("screen -x"))
+        eventually(lambda: ["screen", "-x"] in [words[:2] for words in user.command_lines().values()])
     desk.xdotool("windowactivate", "--sync", chat)
     steps = [do("type", text="y\n"), do("keys", keys="Enter", window=chat), do("focus", window=chat)]
     steps += [do("click", x=100, y=100), do("click", x=100, y=8), do("drag", x=600, y=100, to_x=100, to_y=100)]

@@ -173,7 +173,7 @@ class User:
         return found
 
     def running(self, text):
-        return [pid for pid, words in self.command_lines().items() if text in " ".join(words)]
+        return [pid for pid, words in self.command_lines().items() if any(text in word for word in words)]
 
     def close(self):
         self._closed_port.close()
