@@ -164,3 +164,11 @@ def test_broken_and_overlong_instructions_are_named(user):
     ran = user.run()
     assert (ran.status, len(ran["notes"]), model.shown().count("a rule")) == (0, 2, 9143)
     assert "read only up to line 9143" in ran["notes"][0]
+
+
+def test_a_long_agents_md_is_read_and_one_past_the_limit_says_where_it_is_cut(user):
+    rules = [f"Rule {number:04}. {'Words. ' * 12}Yes.\n" for number in range(1, 701)]  # 100 characters each.
+    user.put("AGENTS.md", "".join(rules))
+    model = user.model("Done.")
+    assert "read only up to line 641" in user.run()["notes"][0]
+    assert ("Rule 0640." in model.shown(), "Rule 0641." in model.shown()) == (True, False)
