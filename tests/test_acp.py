@@ -530,7 +530,7 @@ async def test_the_editors_mcp_servers(user):
         assert any("editor-t" in one["name"] for one in commands)
         assert not user.running(KEY)
         assert await editor.say("/mcp restart editor-t") == "end_turn"
-    assert not any(KEY.encode() in one.read_bytes() for one in user.data.rglob("*") if one.is_file())
+    assert KEY.encode() not in user.stored()
 
 
 @with_a_loop

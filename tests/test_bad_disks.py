@@ -9,7 +9,7 @@ from support.disk import Disk
 from support.mcp_server import Mock, configure
 from support.seller import GOODS, Seller, fund
 from support.server import sh, use
-from support.user import BUGGY, FIX, READ, eventually
+from support.user import BUGGY, FIX, READ, eventually, files_in
 from support.window import Window
 from test_plugins import TOOL, install
 from test_window_server import linked
@@ -19,7 +19,7 @@ CAUSES = {"full": "No space left on device", "read-only": "Read-only file system
 
 
 def contents(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file() and path.name != "filler"}
+    return {path: data for path, data in files_in(folder).items() if path.name != "filler"}
 
 
 def told(window, query, text="Hello."):

@@ -1,13 +1,11 @@
 """The browser tool in real Chromium, through a real `talos`."""
 
 import os
-import signal
 import threading
-from pathlib import Path
 
 from support.pages import Site, after, browse, needs_browser, visit
 from support.server import sh
-from support.user import eventually
+from support.user import eventually, kill_all, proc_files
 from test_reading import pdf
 
 pytestmark = needs_browser
@@ -147,23 +145,16 @@ def test_tabs_history_and_long_pages(user):
 
 def browser_processes(user, kind):
     """They overwrite their environment, so they are known by their profile."""
-    found = []
-    for path in Path("/proc").glob("[0-9]*/cmdline"):
-        try:
-            words = path.read_bytes().decode()
-        except OSError:
-            continue
-        if f"--user-data-dir={user.data}" in words and (f"--type={kind}" in words if kind else "--type" not in words):
-            found.append(int(path.parent.name))
-    return found
+    lines = ((pid, os.fsdecode(line)) for pid, line in proc_files("cmdline"))
+    mine = ((pid, words) for pid, words in lines if f"--user-data-dir={user.data}" in words)
+    return [pid for pid, words in mine if (f"--type={kind}" in words if kind else "--type" not in words)]
 
 
 def test_it_recovers_from_a_dead_tab_a_hang_and_a_dead_browser(user):
     site = user.keep(Site(index="<button onclick='for (;;);'>Spin</button>"))
 
     def kill(kind):
-        for pid in browser_processes(user, kind):
-            os.kill(pid, signal.SIGKILL)
+        kill_all(browser_processes(user, kind))
 
     model = user.model(
         visit(site.url),

@@ -66,7 +66,7 @@ def test_only_the_owner_is_heard_in_private_and_in_groups(user, app):
     assert "stranger" not in json.dumps(model.requests)
     assert app.shown(to=app.STRANGER) == []
     serve.stop()
-    kept = serve.output + "".join(path.read_text("latin-1") for path in user.data.rglob("*") if path.is_file())
+    kept = serve.output + user.stored().decode("latin-1")
     assert [secret for secret in (*app.tokens, "stranger") if secret in kept] == []
 
 

@@ -3,7 +3,6 @@
 import fcntl
 import itertools
 import json
-import os
 import plistlib
 import random
 import shutil
@@ -21,7 +20,7 @@ from support.apps.slack import Slack
 from support.apps.telegram import Telegram
 from support.crew import Cast, results
 from support.server import sh, use
-from support.user import TALOS, eventually
+from support.user import TALOS, eventually, kill_all
 from test_chat_apps import COUNT, echo, prompts
 
 from talos._chat import pairing
@@ -352,8 +351,7 @@ def test_an_answer_that_came_while_serve_was_down_is_delivered_and_a_dead_run_is
     app.sees("Late answer.")
     app.say(app.OWNER, "More.")
     app.sees("sleep 60")
-    for pid in set(user.processes()) - {serve.process.pid}:
-        os.kill(pid, signal.SIGKILL)
+    kill_all(set(user.processes()) - {serve.process.pid})
     app.sees("Talos stopped in the middle of this run.")
     assert app.text().count("Late answer.") == 1
 

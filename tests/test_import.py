@@ -7,6 +7,7 @@ import tomllib
 
 import pytest
 from support.server import sh, use
+from support.user import files_in
 
 from talos._extend.importing.copying import look
 from talos._extend.importing.secrets import Secrets
@@ -44,8 +45,7 @@ def hook(command, event="PreToolUse", matcher="Bash"):
 
 
 def files(folder, but=None):
-    paths = (path for path in folder.rglob("*") if path.is_file() and not (but and path.is_relative_to(but)))
-    return {path: path.read_bytes() for path in paths}
+    return {path: data for path, data in files_in(folder).items() if not (but and path.is_relative_to(but))}
 
 
 def items(ran):

@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 from support.background import start
 from support.server import Server, use
-from support.user import FIX, READ, RUN_TESTS, TALOS, Ran, User, eventually
+from support.user import FIX, READ, RUN_TESTS, TALOS, Ran, User, eventually, files_in
 from support.window import Window
 from test_harbor import harbor_folder
 from test_setup import Terminal
@@ -142,7 +142,7 @@ def test_a_wheel_on_python_3_11_gets_an_extra_and_is_removed(newcomer):
     (copy,) = copies(user)
     assert (copy / "lib/python3.11/site-packages/x402").is_dir()
 
-    data = {path: path.read_bytes() for path in user.data.rglob("*") if path.is_file()}
+    data = files_in(user.data)
     assert Terminal(user, user.link, "uninstall").answer("Remove Talos?", "\n").end() == 1
     assert f"Your data stays in {user.data}" in succeeds(user, "talos", "uninstall")
     assert (list(user.link.parent.iterdir()), user.place.exists()) == ([], False)

@@ -31,7 +31,7 @@ def spoil(user):
 
 def test_steps_leave_no_descriptor_or_process_behind(user):
     def holdings():
-        with contextlib.suppress(FileNotFoundError):  # One has just ended.
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):  # One has just ended.
             return [len(os.listdir(f"/proc/{pid}/fd")) for pid in user.processes()]
 
     def early(_):

@@ -1,7 +1,6 @@
 """Prompts that run by themselves."""
 
 import json
-import os
 import shutil
 import signal
 import time
@@ -336,9 +335,7 @@ def test_the_budget_holds_when_the_session_is_killed_at_a_card(user):
     model = user.model(COUNT, COUNT, "Counted.", gateway=PRICED)
     session = user.talos("schedule", "run", add(user, "--cron", "@daily", "--budget", "0.000001")).out.strip()
     eventually(lambda: rows(user)[0]["state"] == "waiting")
-    for pid in user.processes():
-        os.kill(pid, signal.SIGKILL)
-    eventually(lambda: not user.processes())
+    background.crash(user)
     user.talos("approve", session)
     eventually(lambda: "Stopped at the budget" in user.journal().read_text())
     assert (user.get("count"), len(model.requests)) == (b"once\n", 1)

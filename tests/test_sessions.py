@@ -11,7 +11,7 @@ import unicodedata
 
 import pytest
 from support.server import use
-from support.user import BUGGY, FIX, READ
+from support.user import BUGGY, FIX, READ, files_in
 
 from talos._home.folder import Home
 from talos._protocol import events as e
@@ -55,7 +55,7 @@ def turn(prompt, reply="Noted."):
 
 
 def holding(user, text):
-    return [path for path in user.data.rglob("*") if path.is_file() and text.encode() in path.read_bytes()]
+    return [path for path, data in files_in(user.data).items() if text.encode() in data]
 
 
 def test_a_real_session_is_found_renamed_exported_and_deleted(user):
@@ -112,10 +112,10 @@ def test_bad_files_break_nothing_and_are_left_alone(user, home):
     for name, data in {"empty": b"", "noise": b"\xff\0" * 99, "newer": b'{"format":2}\n'}.items():
         torn.with_stem(name).write_bytes(data)
     torn.with_stem("folder").mkdir()
-    before = {path: path.read_bytes() for path in user.data.rglob("*") if path.is_file()}
+    before = files_in(user.data)
     titles = {row.id: row.title for row in listing.rows(home)}
     assert titles == {"torn": "whole", "empty": "(no prompt)", "noise": "(no prompt)", "newer": "(needs a newer Talos)"}
-    assert before == {path: path.read_bytes() for path in user.data.rglob("*") if path.is_file()}
+    assert before == files_in(user.data)
     assert index.search(home, "whole") == ["torn"]
     write(user, "torn", e.Titled("mended"))
     assert index.search(home, "mended") == ["torn"]

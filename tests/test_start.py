@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from support.server import sh
-from support.user import TALOS, eventually
+from support.user import TALOS, eventually, kill_all
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the starter is for Linux")
 # A run that was forked from the starter still has its command line.
@@ -63,8 +63,7 @@ def test_a_caller_may_hold_a_descriptor_with_a_high_number(user):
 
 
 def test_a_dead_starter_costs_nothing_but_time(warm):
-    for pid in eventually(lambda: len(both := warm.processes()) == 2 and both):
-        os.kill(pid, signal.SIGKILL)
+    kill_all(eventually(lambda: len(both := warm.processes()) == 2 and both))
     eventually(lambda: not warm.processes())
     assert "_cli.starter" not in origin(warm)
     eventually(lambda: "_cli.starter" in origin(warm))

@@ -7,7 +7,7 @@ import time
 import pytest
 from support.phone import not_on_the_phone
 from support.server import sh, use
-from support.user import BUGGY, FIX, READ, eventually
+from support.user import BUGGY, FIX, READ, eventually, files_in
 
 pytestmark = pytest.mark.usefixtures("machine")
 
@@ -23,7 +23,7 @@ def tree(folder):
 
 
 def git_files(user):
-    return {path: path.read_bytes() for path in (user.project / ".git").rglob("*") if path.is_file()}
+    return files_in(user.project / ".git")
 
 
 @pytest.mark.parametrize("in_git", [True, False])

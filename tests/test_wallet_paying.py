@@ -207,7 +207,7 @@ def test_the_payment_follows_no_redirect_and_never_reaches_the_model(user):
     assert "second payment within one fetch" in reasons(ran)[0]
     assert "Paid $0.000001" in model.results()[0]
     header = seller.requests[-1].headers["PAYMENT-SIGNATURE"]
-    kept = json.dumps(model.requests) + "".join(p.read_text("latin-1") for p in user.data.rglob("*") if p.is_file())
+    kept = json.dumps(model.requests) + user.stored().decode("latin-1")
     for secret in (header, json.loads(base64.b64decode(header))["payload"]["signature"][2:], "abandon", PASSPHRASE):
         assert secret not in kept
 

@@ -3,10 +3,8 @@
 import contextlib
 import http.server
 import json
-import os
 import re
 import shutil
-import signal
 import socket
 import threading
 import urllib.request
@@ -16,7 +14,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 from support.crew import Cast
 from support.server import Refusal, sh, use
-from support.user import eventually
+from support.user import eventually, kill_all
 from support.window import Window
 from test_window import AXE, QUIET, click, idle, message, talk
 
@@ -136,9 +134,7 @@ def test_a_session_its_model_and_its_card_outlast_every_process(user, phone, pag
     assert status == 400
     assert "on the phone" in said["error"]
 
-    for process in user.processes():
-        with contextlib.suppress(ProcessLookupError):
-            os.kill(process, signal.SIGKILL)
+    kill_all(user.processes())
     window.process.wait()
     away = page.get_by_text("Talos is not running. Start it with talos gui --keep")
     expect(away).to_be_visible()

@@ -1,8 +1,6 @@
 """Talos on Windows' Python, under Wine."""
 
 import json
-import os
-import signal
 import socket
 import subprocess
 
@@ -11,7 +9,7 @@ from support import background
 from support.mcp_server import Mock, configure
 from support.seller import Seller, fund
 from support.server import sh, use
-from support.user import BUGGY, FIX, READ, eventually
+from support.user import BUGGY, FIX, READ, eventually, kill_all
 from support.window import Window
 from support.wine import windows, windows_user  # noqa: F401
 
@@ -66,8 +64,7 @@ def test_no_command_outlives_a_killed_session(user):
     user.model(python(user, '-c \'import time; open("began", "w"); time.sleep(600)\''))
     user.start("-p", "Go", "--mode", "bypass")
     eventually(lambda: user.has("began"), 90)
-    for pid in user.running("bypass"):
-        os.kill(pid, signal.SIGKILL)
+    kill_all(user.running("bypass"))
     eventually(lambda: not user.running("time.sleep"))
 
 

@@ -1,10 +1,8 @@
 """Sessions with no screen."""
 
 import json
-import os
-import signal
 
-from support.user import eventually
+from support.user import eventually, kill_all
 
 
 def start(user, *flags):
@@ -17,6 +15,5 @@ def state_of(user, session):
 
 
 def crash(user):
-    for pid in user.processes():
-        os.kill(pid, signal.SIGKILL)
+    kill_all(user.processes())
     eventually(lambda: not user.processes())

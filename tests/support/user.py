@@ -40,6 +40,30 @@ def eventually(condition, seconds=20):
     return value
 
 
+def proc_files(name):
+    """That file of each process, by id. `Path.glob` would fail on a process that ends while it looks."""
+    for pid in filter(str.isdigit, os.listdir("/proc")):
+        with contextlib.suppress(OSError):
+            yield int(pid), Path("/proc", pid, name).read_bytes()
+
+
+def kill_all(pids):
+    """The end of one may have ended the next already."""
+    for pid in pids:
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
+
+
+def files_in(folder):
+    """The bytes of every file below, by path. One that a running program removes meanwhile is left out."""
+    found = {}
+    for path in (Path(place, name) for place, _, names in os.walk(folder) for name in names):
+        with contextlib.suppress(FileNotFoundError):
+            if path.is_file():
+                found[path] = path.read_bytes()
+    return found
+
+
 def is_open(port):
     with socket.socket() as probe:
         return probe.connect_ex(("127.0.0.1", port)) == 0
@@ -155,14 +179,14 @@ class User:
     def journal(self):
         return max(self.data.glob("sessions/*.jsonl"), key=os.path.getmtime)
 
+    def stored(self):
+        """The bytes of all files in the data folder."""
+        return b"\n".join(files_in(self.data).values())
+
     def processes(self):
         """Those started for this user, known by the HOME that nobody else has, and all on their phone."""
-        found = list(self.phone.running()) if self.phone else []
-        for environ in Path("/proc").glob("[0-9]*/environ"):
-            with contextlib.suppress(OSError):
-                if f"HOME={self.home}".encode() in environ.read_bytes().split(b"\0"):
-                    found.append(int(environ.parent.name))
-        return found
+        found, home = list(self.phone.running()) if self.phone else [], f"HOME={self.home}".encode()
+        return found + [pid for pid, environ in proc_files("environ") if home in environ.split(b"\0")]
 
     def command_lines(self):
         """The words of this user's processes, by id. One that ends meanwhile is left out."""
@@ -182,9 +206,7 @@ class User:
             process.wait()
             for pipe in filter(None, (process.stdout, process.stderr)):
                 pipe.close()
-        for pid in self.processes():
-            with contextlib.suppress(ProcessLookupError):
-                os.kill(pid, signal.SIGKILL)
+        kill_all(self.processes())
         for server in self.servers:
             server.close()
         assert not [
