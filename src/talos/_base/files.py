@@ -165,6 +165,17 @@ def write_all(descriptor: int, data: bytes) -> None:
         rest = rest[os.write(descriptor, rest) :]
 
 
+def is_ready(descriptor: int) -> bool:
+    """Whether a read would return at once, with data or with its end. On Windows, only for a socket."""
+    import select
+
+    if sys.platform == "win32":
+        return bool(select.select([descriptor], [], [], 0)[0])
+    poller = select.poll()  # `select` fails on a descriptor above 1,023.
+    poller.register(descriptor, select.POLLIN)
+    return bool(poller.poll(0))
+
+
 def sync_folder(folder: str) -> None:
     """Makes a new file's name outlast a power cut."""
     with contextlib.suppress(OSError):  # Not every file system can.

@@ -15,6 +15,7 @@ import time
 from typing import NamedTuple, NoReturn
 
 from talos._base import warm
+from talos._base.files import is_ready
 from talos._base.locks import try_lock
 from talos._cli.main import main
 from talos._home.folder import Home
@@ -212,13 +213,11 @@ def _die_with(lifeline: int) -> None:
     Any news on this descriptor kills. The link would not do: a byte can be read before the kernel has announced it.
     """
     import fcntl
-    import select
 
     fcntl.fcntl(lifeline, fcntl.F_SETOWN, os.getpid())
     fcntl.fcntl(lifeline, getattr(fcntl, "F_SETSIG"), signal.SIGKILL)  # noqa: B009 - only Linux has it.
     fcntl.fcntl(lifeline, fcntl.F_SETFL, fcntl.fcntl(lifeline, fcntl.F_GETFL) | os.O_ASYNC)
-    (watch := select.poll()).register(lifeline)  # select takes no number above 1023.
-    if watch.poll(0):  # It has gone already.
+    if is_ready(lifeline):  # It has gone already.
         os._exit(1)
 
 

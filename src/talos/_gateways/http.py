@@ -5,10 +5,8 @@ import contextlib
 import functools
 import http.client
 import json
-import select
 import socket
 import ssl
-import sys
 from collections import deque
 from collections.abc import AsyncIterator, Mapping
 from typing import Any
@@ -16,6 +14,7 @@ from urllib.parse import urlsplit
 
 from talos._base.addresses import host_of, proxy_for, proxy_login
 from talos._base.errors import TalosError, UsageError
+from talos._base.files import is_ready
 from talos._base.threads import in_worker, tell
 from talos._base.tls import trust
 from talos._base.words import shorten
@@ -173,18 +172,10 @@ def _still_open(idle: list[http.client.HTTPConnection]) -> http.client.HTTPConne
     """A connection that has something to read while idle has been closed by the server."""
     with contextlib.suppress(IndexError):
         while True:
-            if not _has_data((connection := idle.pop()).sock):
+            if not is_ready((connection := idle.pop()).sock.fileno()):
                 return connection
             connection.close()
     return None
-
-
-def _has_data(connection: socket.socket) -> bool:
-    if sys.platform == "win32":
-        return bool(select.select([connection], [], [], 0)[0])
-    poller = select.poll()  # `select` fails on a descriptor above 1,023.
-    poller.register(connection, select.POLLIN)
-    return bool(poller.poll(0))
 
 
 def _connect(url: str, proxy: str | None) -> http.client.HTTPConnection:
