@@ -197,6 +197,15 @@ def test_a_child_that_clears_its_environment_is_a_job_too(user, phone):
     eventually(lambda: not phone.processes(), 5)
 
 
+def test_a_request_to_end_that_meets_the_search_for_leftovers_hides_none(user, phone):
+    """Stopping a job sends one such signal to its group. This job sends them without pause, so one is sure to meet."""
+    (told,) = user.results_of(
+        sh("trap '' TERM; (>began; while kill 0; do :; done) >&- 2>&- & until [ -e began ]; do :; done")
+    )
+    assert told == "[exit 0. It left processes running, as job 1]"
+    eventually(lambda: not phone.processes())
+
+
 def test_a_thousand_files_are_searched_and_covered(user):
     for number in range(1200):
         user.put(f"{number % 20}/{'long name ' * 10}{number}", f"<{number}>")

@@ -16,6 +16,7 @@ from talos._machine.reaper import MARK
 _STOP_SECONDS = 5
 # adbd makes this shell the leader of a group of its own. Its stderr carries only its own report.
 # What a command left is known by the mark in its environment, or as an orphan in that group.
+# Once the command has ended, the search for those ignores TERM: cut short, it would find none and dismiss the watcher.
 _WRAPPER = b"""{
 exec 3<&0 </dev/null
 marked() { grep -ls -e %(mark)s -e ") [^Z] 1 $$ " /proc/[0-9]*/environ /proc/[0-9]*/stat | cut -d/ -f3; }
@@ -31,6 +32,7 @@ trap : TERM
 umask 022; mkdir -p %(home)s
 (exec 3<&- 2>&1; cd %(cwd)s || exit 126; exec env -i %(variables)s %(shell)s -c %(command)s)
 status=$?
+trap '' TERM
 [ -z "$(marked)" ] && echo "ended $status" >&2 || echo "ended $status, with more" >&2
 while [ -n "$(marked)" ]; do sleep 0.3; done
 kill -KILL $watcher
