@@ -492,5 +492,11 @@ def test_a_pulled_model_answers_through_the_real_server(user, hub, real_server, 
 
 @pytest.mark.peer
 def test_the_real_server_says_why_it_cannot_load(user, real_server):
+    def fail_with_a_whole_log():
+        """On a busy machine, llama-server can exit before it has written its last lines."""
+        error = Client(user).enter()["error"]
+        (log,) = user.data.glob("local/servers/*/log")
+        return "error loading model" in log.read_text() and error
+
     drop(user, "tiny.gguf")
-    assert "error loading model" in Client(user).enter()["error"]
+    assert "error loading model" in eventually(fail_with_a_whole_log, 60)
