@@ -197,6 +197,17 @@ def test_a_child_that_clears_its_environment_is_a_job_too(user, phone):
     eventually(lambda: not phone.processes(), 5)
 
 
+def test_a_child_without_the_mark_that_will_not_end_goes_with_a_dropped_bridge(user, phone):
+    """Two jobs, so that in one the child's id sorts after its watcher's, even where ids gain a digit."""
+    stubborn = sh("trap '' TERM; env -i /system/bin/sleep 601 >/dev/null 2>&1 &")
+    user.model(stubborn, stubborn, sh("env sleep 602"))
+    process = user.start("-p", "Go", "--mode", "bypass")
+    eventually(lambda: len(sleepers(phone)) == 3)
+    phone.drop()
+    assert user.finish(process).status != 0
+    eventually(lambda: not phone.processes())
+
+
 def test_a_request_to_end_that_meets_the_search_for_leftovers_hides_none(user, phone):
     """Stopping a job sends one such signal to its group. This job sends them without pause, so one is sure to meet."""
     (told,) = user.results_of(

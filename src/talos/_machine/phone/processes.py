@@ -17,15 +17,17 @@ _STOP_SECONDS = 5
 # adbd makes this shell the leader of a group of its own. Its stderr carries only its own report.
 # What a command left is known by the mark in its environment, or as an orphan in that group.
 # Once the command has ended, the search for those ignores TERM: cut short, it would find none and dismiss the watcher.
+# The watcher kills its group last, and lists no orphan before that, since after a hang-up it is one itself.
 _WRAPPER = b"""{
 exec 3<&0 </dev/null
 marked() { grep -ls -e %(mark)s -e ") [^Z] 1 $$ " /proc/[0-9]*/environ /proc/[0-9]*/stat | cut -d/ -f3; }
+trap '' TERM
 (
     trap '' HUP TERM
     read -r _ <&3
     kill -TERM 0 $(marked)
     for _ in 1 2 3 4 5 6 7 8 9 10; do [ -z "$(marked)" ] || sleep 0.1; done
-    kill -KILL $(marked) 0
+    kill -KILL $(grep -ls %(mark)s /proc/[0-9]*/environ | cut -d/ -f3) 0
 ) >/dev/null 2>&1 &
 watcher=$!
 trap : TERM
