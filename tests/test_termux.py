@@ -18,7 +18,7 @@ from support.background import start
 from support.mcp_server import configure
 from support.pages import Site
 from support.server import sh, use
-from support.user import FIX, READ, RUN_TESTS, eventually
+from support.user import FIX, READ, RUN_TESTS, eventually, the_one
 from support.vendors import Compatible, DeepSeek, Ollama, OpenAI, OpenRouter, gateways
 from support.window import Window
 from test_fetch import PROSE
@@ -209,7 +209,7 @@ def test_the_phone_stays_awake_until_the_last_session_ends_even_by_a_crash(andro
     eventually(lambda: not of_the_first & set(android.processes()))
     assert (termux.shown(first), termux.lock.exists(), bool(termux.shown(second))) == ("", True, True)
 
-    (host,) = [pid for pid, words in android.command_lines().items() if "termux_keeper" not in " ".join(words)]
+    host = the_one(lambda: [pid for pid, words in android.command_lines().items() if "termux_keeper" not in str(words)])
     os.kill(host, signal.SIGKILL)
     eventually(lambda: not android.processes())
     assert (termux.shown(second), termux.lock.exists()) == ("", False)

@@ -10,7 +10,7 @@ from support.background import start
 from support.code_server import QUIET, Editor, needed, packaged
 from support.crew import Cast
 from support.server import sh, use
-from support.user import BUGGY, FIX, READ, TALOS, eventually
+from support.user import BUGGY, FIX, READ, TALOS, eventually, the_one
 from support.window import Window
 
 FIXED = BUGGY.replace("a - b", "a + b")
@@ -195,7 +195,7 @@ def test_a_turn_from_a_selection_to_cards_reviewed_in_the_diff_view(user, editor
     editor.command("Preferences: Toggle between Light/Dark Themes")
     chat.locator("html[data-theme=dark]").wait_for()
     editor.shot("dark")
-    (before,) = editor.running("gui")
+    before = the_one(lambda: editor.running("gui"))
     chat.locator("body").evaluate("(body) => body.classList.add('old')")
     editor.command("Talos: Restart")
     eventually(lambda: (now := editor.running("gui")) and before not in now)
@@ -265,13 +265,13 @@ def test_a_project_cannot_choose_the_program_and_talos_ends_with_the_editor(user
     (user.programs / "talos").symlink_to(TALOS)
     editor.chat.get_by_role("link", name="Start Talos").click()
     editor.chat.locator("#app > *").first.wait_for()
-    (server,) = editor.running("gui", "--no-open")
+    server = the_one(lambda: editor.running("gui", "--no-open"))
     os.kill(server, signal.SIGKILL)
     editor.chat.get_by_text("Talos has stopped (SIGKILL)").wait_for()
     editor.chat.get_by_role("link", name="Start Talos").click()
     editor.chat.locator("#app > *").first.wait_for()
 
-    (host,) = editor.running("--type=extensionHost")
+    host = the_one(lambda: editor.running("--type=extensionHost"))
     os.kill(host, signal.SIGKILL)
     eventually(lambda: not editor.running("gui", "--no-open"))
     assert not (user.folder / "ran").exists()

@@ -14,7 +14,7 @@ from support.chat import chunk
 from support.crew import Cast
 from support.screen import Screen
 from support.server import Raw, Server, sh, use
-from support.user import FIX, READ, RUN_TESTS, eventually
+from support.user import FIX, READ, RUN_TESTS, eventually, files_in
 from support.window import Window, lengthen
 
 pytestmark = pytest.mark.peer
@@ -164,7 +164,10 @@ def test_a_reload_in_mid_run_keeps_the_reply_and_the_draft(user, page):
     assert "Mind the tests." in model.shown(2)
     assert "And later" not in model.shown(2)
     message(page).fill("For another day")
-    eventually(lambda: [path.read_text() for path in user.data.glob("drafts/*.txt")] == ["For another day"])
+    drafts = user.data / "drafts"
+    eventually(
+        lambda: [data for path, data in files_in(drafts).items() if path.suffix == ".txt"] == [b"For another day"]
+    )
     assert visit(page, user, user.journal().stem).port != window.port
     expect(message(page)).to_have_value("For another day")
 

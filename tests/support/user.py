@@ -40,6 +40,11 @@ def eventually(condition, seconds=20):
     return value
 
 
+def the_one(find):
+    """Waits until `find` gives a single process. A child looks like its parent until it starts its own program."""
+    return eventually(lambda: len(found := find()) == 1 and found[0])
+
+
 def proc_files(name):
     """That file of each process, by id. `Path.glob` would fail on a process that ends while it looks."""
     for pid in filter(str.isdigit, os.listdir("/proc")):
