@@ -5,8 +5,8 @@ import io
 
 import pytest
 from PIL import Image
-from support.pages import Site, browse, needs_browser, visit
-from support.user import eventually, files_in
+from support.pages import Site, browse, needs_browser, screenshots, visit
+from support.user import eventually
 
 from talos._base.errors import TalosError
 from talos._home.folder import Home
@@ -77,7 +77,5 @@ def test_a_viewer_watches_takes_over_and_points(as_user):
     assert "You wrote (hidden)" in read
     assert read.count("= (hidden)") == 2
     assert "zebra" not in model.shown() + as_user.journal().read_text()
-    (shot,) = (
-        path for path, data in files_in(as_user.data).items() if data[1:4] == b"PNG" and "browser" not in path.parts
-    )
+    (shot,) = screenshots(as_user)
     assert len(Image.open(shot).crop((4, 4, 200, 25)).getcolors()) == 1

@@ -14,7 +14,7 @@ from support.chat import Chat
 from support.claude import TOKEN, fake_claude, heard, real_claude
 from support.live import answer, live, next_card
 from support.server import Raw, Refusal, sh, use
-from support.user import FIX, READ, RUN_TESTS, eventually
+from support.user import FIX, READ, RUN_TESTS, eventually, files_in
 
 from talos._gateways.chain import Chain
 from talos._gateways.gateways import Gateways
@@ -192,10 +192,8 @@ def test_pictures_and_long_results_arrive_and_a_private_session_leaves_nothing(u
     assert "unusual-words" in output
     assert "truncated" not in output
     eventually(lambda: gone(user))
-    kept = [path for path in user.folder.rglob("*") if path.is_file() and user.programs not in path.parents]
-    assert [
-        path for path in kept if b"unusual-words" in path.read_bytes() or path.read_bytes() == dot.read_bytes()
-    ] == [dot]
+    kept = {path: data for path, data in files_in(user.folder).items() if user.programs not in path.parents}
+    assert [path for path, data in kept.items() if b"unusual-words" in data or data == kept[dot]] == [dot]
 
 
 @peer

@@ -18,7 +18,7 @@ import pytest
 from support.live import answer, live
 from support.mcp_server import Mock, configure
 from support.server import Exchange, Server, use
-from support.user import eventually
+from support.user import eventually, proc_files
 from test_auto import ALLOW, judged_by
 from test_reading import pdf, picture
 
@@ -339,15 +339,8 @@ def slow_pdf():
 
 def converters():
     """This process's children that are reading a document."""
-    found = []
-    for pid in filter(str.isdigit, os.listdir("/proc")):
-        try:
-            with open(f"/proc/{pid}/stat") as stat, open(f"/proc/{pid}/cmdline") as words:
-                mine = int(stat.read().rpartition(")")[2].split()[1]) == os.getpid()
-                found += [pid] * (mine and "web.converter" in words.read())
-        except OSError:
-            continue
-    return found
+    mine = {pid for pid, stat in proc_files("stat") if int(stat.rpartition(b")")[2].split()[1]) == os.getpid()}
+    return [pid for pid, words in proc_files("cmdline") if pid in mine and b"web.converter" in words]
 
 
 def test_a_hostile_document_is_given_up(as_user, monkeypatch):

@@ -209,7 +209,9 @@ def test_the_phone_stays_awake_until_the_last_session_ends_even_by_a_crash(andro
     eventually(lambda: not of_the_first & set(android.processes()))
     assert (termux.shown(first), termux.lock.exists(), bool(termux.shown(second))) == ("", True, True)
 
-    host = the_one(lambda: [pid for pid, words in android.command_lines().items() if "termux_keeper" not in str(words)])
+    host = the_one(
+        lambda: [pid for pid, words in android.command_lines().items() if "termux_keeper" not in " ".join(words)]
+    )
     os.kill(host, signal.SIGKILL)
     eventually(lambda: not android.processes())
     assert (termux.shown(second), termux.lock.exists()) == ("", False)

@@ -7,8 +7,8 @@ import pytest
 import test_window
 from PIL import Image
 from playwright.sync_api import expect
-from support.pages import Site, browse, redirect, visit
-from support.user import eventually, files_in
+from support.pages import Site, browse, redirect, screenshots, visit
+from support.user import eventually
 from support.window import Window
 from test_window import click, idle, message, say, scan
 
@@ -117,9 +117,7 @@ def test_signing_in_across_two_sites_stays_hidden(user, page):
     assert 'Late {"word":"(hidden)"} (hidden)' in clicked
     kept = model.shown() + user.journal().read_text()
     assert not re.findall("zebr|artz|ztra|pin=73|日本|cXUiYXJ0", kept)
-    (shot,) = (
-        path for path, data in files_in(user.data).items() if data[1:4] == b"PNG" and "browser" not in path.parts
-    )
+    (shot,) = screenshots(user)
     for top in (0, 100):
         assert len(Image.open(shot).crop((4, top + 4, 590, top + 70)).getcolors()) == 1
 

@@ -7,6 +7,7 @@ import shutil
 import pytest
 
 from support.server import Server, use
+from support.user import files_in
 
 needs_browser = [pytest.mark.peer, pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")]
 
@@ -59,3 +60,8 @@ def visit(url, **more):
 def after(work, reply):
     """Does something between two calls."""
     return lambda request: (work(), reply(request))[1]
+
+
+def screenshots(user):
+    """The pictures that Talos stored, apart from those in the browser's own profile."""
+    return [path for path, data in files_in(user.data).items() if data[1:4] == b"PNG" and "browser" not in path.parts]
