@@ -19,6 +19,7 @@ from support.mcp_web import free_port, listening
 from support.server import Raw, Refusal, sh, use
 from support.user import BUGGY, FIX, READ, TALOS
 
+from talos._base.waiting import within
 from talos._home.folder import Home
 from talos._protocol import commands as c
 from talos._session.client import tell
@@ -126,7 +127,7 @@ async def editing(user, *choices, can=None, new=True):
             yield editor
     finally:
         process.stdin.close()
-        errors = await asyncio.wait_for(process.stderr.read(), 30)
+        errors = await within(process.stderr.read(), 30)
         await process.wait()
         await editor.agent.close()
     assert (process.returncode, errors.decode()) == (0, "")

@@ -13,6 +13,7 @@ from support.live import live
 from support.server import sh, use
 from support.user import READ, eventually
 
+from talos._base.waiting import within
 from talos._extend.language.problems import errors_in, introduced
 from talos._home.folder import Home
 from talos._machine.sandbox.choice import choose
@@ -196,7 +197,7 @@ def test_a_slow_start_holds_up_one_edit_whose_errors_come_later(as_user):
     async def go():
         async with live(mode="bypass") as session, asyncio.timeout(60):
             assert await call(session, write("a.x", "BAD 0")) == "Created a.x (1 line)."
-            await asyncio.wait_for(call(session, edit("a.x", "0", "1")), 1.4)
+            await within(call(session, edit("a.x", "0", "1")), 1.4)
             as_user.put("go", "")
             number = 1
             while "a.x:1:1: BAD" not in await call(session, edit("a.x", str(number), str(number := number + 1))):

@@ -1,12 +1,12 @@
 """The runs that chats are told of."""
 
-import asyncio
 import contextlib
 import os
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from talos._base.errors import TalosError
+from talos._base.waiting import within
 from talos._base.words import shorten
 from talos._chat.following import Follower
 from talos._chat.outbox import Outbox
@@ -79,7 +79,7 @@ class Watching:
             return False
         link = Link(connection)
         try:
-            viewers = (await asyncio.wait_for(link.opened(), 5)).viewers
+            viewers = (await within(link.opened(), 5)).viewers
         finally:
             await link.leave()
         return viewers == 1 and session not in self._state.watches

@@ -11,6 +11,7 @@ import msgspec
 
 from talos._agent.report import Report, render
 from talos._base import jsonl
+from talos._base.errors import InterruptError
 from talos._base.signals import ENDINGS, on_signals
 from talos._base.words import harmless
 from talos._cli.printing import emit, say
@@ -54,9 +55,14 @@ async def _drive(home: Home, settings: Settings, wishes: Wishes, prompt: c.Promp
         except OSError:
             session.interrupt()  # Whoever started the run has left.
 
+    def stop() -> None:
+        stopped.set()
+        session.interrupt()
+
+    stopped = asyncio.Event()
     for number in ENDINGS:
         if signal.getsignal(number) is not signal.SIG_IGN or number == signal.SIGINT:
-            on_signals(session.interrupt, number)
+            on_signals(stop, number)
     try:
         known = journal.events[-1].seq if journal.state.configured else 0
         show: Callable[[str], None] = say
@@ -70,6 +76,8 @@ async def _drive(home: Home, settings: Settings, wishes: Wishes, prompt: c.Promp
             journal.watch(stream, known)
         await session.start()
         await serving.listen()
+        if stopped.is_set():  # There was nothing to interrupt yet.
+            raise InterruptError
         if not _is_here(session.records.cwd):
             say(f"This session works in {session.records.cwd}.")
         if is_slash:

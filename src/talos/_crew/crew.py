@@ -4,6 +4,7 @@ import asyncio
 import collections
 
 from talos._base.errors import LimitError, UsageError
+from talos._base.waiting import cancel_once
 from talos._base.words import shorten
 from talos._crew import worktrees
 from talos._crew.agent import Agent
@@ -43,8 +44,7 @@ class Crew:
         try:
             await asyncio.wait([task])
         finally:
-            if not task.done() and not task.cancelling():
-                task.cancel()
+            cancel_once(task)
             while not task.done():  # Its end must be on record before the parent's is.
                 await asyncio.wait([task])
             if task.cancelled() and not ending_of(journal, started):  # It was still waiting its turn.
@@ -73,8 +73,7 @@ class Crew:
         self._at_work(number)[0].record(e.Steered(text))
 
     def end(self, number: int) -> None:
-        if not (task := self._at_work(number)[1]).cancelling():
-            task.cancel()
+        cancel_once(self._at_work(number)[1])
 
     def _can_go_on(self, journal: HelperJournal, started: e.HelperStarted) -> bool:
         """Not if it ended before it had its task, or if its worktree is closed."""

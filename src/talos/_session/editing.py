@@ -5,6 +5,7 @@ import itertools
 from typing import TYPE_CHECKING
 
 from talos._base import jsonl
+from talos._base.waiting import within
 from talos._base.words import shorten
 from talos._protocol.editing import Editing, EditorFetched, EditorJoin, EditorReply, EditorRequest
 from talos._protocol.events import Notice, Tainted
@@ -69,7 +70,7 @@ class Editors:
         self._waiting[number] = (viewer, reply := asyncio.Future[str | None]())
         viewer.write(jsonl.line(EditorRequest(number, path, text)))
         try:
-            return await asyncio.wait_for(reply, PATIENCE_SECONDS)
+            return await within(reply, PATIENCE_SECONDS)
         except TimeoutError:
             if viewer not in self._silent:
                 self._silent.add(viewer)

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 
 from talos._base.errors import TalosError, describe
+from talos._base.waiting import within
 from talos._home.folder import Home
 from talos._protocol.commands import Prompt
 from talos._session.client import Link, reach
@@ -39,7 +40,7 @@ async def start(home: Home, name: str, only_if_due: bool = False) -> Go | None:
                 schedule.since, schedule.last = max(schedule.since, now), Go(os.urandom(8).hex(), now)
         go = schedule.last
         try:
-            await asyncio.wait_for(_begin(home, schedule, go), _START_SECONDS)
+            await within(_begin(home, schedule, go), _START_SECONDS)
         except (TalosError, TimeoutError) as error:
             go.problem = f"It could not start. {str(error) or 'Its session did not answer.'}"
         go.begun = True

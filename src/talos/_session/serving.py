@@ -10,6 +10,7 @@ from msgspec import Struct
 from talos._agent.spending import Spending
 from talos._base import android, jsonl
 from talos._base.errors import TalosError, UsageError
+from talos._base.waiting import within
 from talos._home.crash import crash_line
 from talos._protocol import commands as c
 from talos._protocol import events as e
@@ -95,7 +96,7 @@ class Serving:
             await self._session.close()
         for writer in [*self._viewers, *filter(None, [self._last])]:
             with contextlib.suppress(OSError, TimeoutError):
-                await asyncio.wait_for(writer.drain(), 1)
+                await within(writer.drain(), 1)
             writer.close()
 
     def _take(self, commands: jsonl.Reader[Sent], line: bytes, writer: asyncio.StreamWriter) -> None:

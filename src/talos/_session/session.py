@@ -3,14 +3,16 @@
 import asyncio
 import functools
 import gc
-from collections.abc import Callable, Coroutine, Mapping
+from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from talos._agent.instructions import File
 from talos._agent.loose_ends import LooseEnds
 from talos._agent.report import Report, report_of
 from talos._base.errors import InterruptError, TalosError, UsageError
 from talos._base.threads import in_thread
+from talos._base.waiting import cancel_once
 from talos._crew import briefing
 from talos._crew.after_edit import AfterEdit
 from talos._crew.agent import Agent, Commons, Place
@@ -70,6 +72,7 @@ class Session(Agent):
         self.on_rest: Callable[[], None] = lambda: None
         self._work: asyncio.Task[Any] | None = None  # What an interrupt cancels.
         self._whole: asyncio.Task[Any] | None = None  # That, and what must follow it.
+        self._preparing: set[asyncio.Future[Any]] = set()  # On the way to a run. An interrupt cancels these too.
         self._starting = asyncio.Lock()
         self._follow_up: asyncio.Task[None] | None = None
 
@@ -114,7 +117,7 @@ class Session(Agent):
             case c.Switch():
                 await self._switch(command)
             case c.Shell():
-                await self._reach_machine()
+                await self.interruptibly(self._reach_machine())
                 await self.alone(lambda: self._users_command(command.command))
             case c.Slash():
                 return await slash.perform(self, command.text)
@@ -125,8 +128,19 @@ class Session(Agent):
         return any(task and not task.done() for task in (self._whole, self._follow_up)) or self._starting.locked()
 
     def interrupt(self) -> None:
-        if self._work and not self._work.cancelling():
-            self._work.cancel()
+        while self._preparing:
+            self._preparing.pop().cancel()
+        if self._work:
+            cancel_once(self._work)
+
+    async def interruptibly(self, work: Awaitable[T]) -> T:
+        """For what may lead to a run. Raises InterruptError even if the interrupt came as the work ended."""
+        self._preparing.add(task := asyncio.ensure_future(work))
+        await asyncio.gather(task, return_exceptions=True)
+        if task not in self._preparing:
+            raise InterruptError
+        self._preparing.remove(task)
+        return task.result()
 
     def require_idle(self) -> None:
         if self._whole and not self._whole.done():
@@ -237,21 +251,23 @@ class Session(Agent):
         if not self.machine.files.local:
             await in_thread(self.machine.check)
 
-    async def _before_run(self, text: str) -> list[str]:
+    async def _prepare(self, prompt: c.Prompt, words: str) -> tuple[list[File], list[str], Attached]:
+        await self._reach_machine()
+        if prompt.budget is not None and not self.model.priced:
+            raise UsageError(f"The price of {self.model.name} is unknown, so no budget can be kept. Set its price.")
+        standing = self.instructions.standing()
         await self.extensions.before_run()
-        return await self._ask_prompt_hooks(text)
+        context = await self._ask_prompt_hooks(prompt.text)
+        briefing.brief(self, standing)
+        attached = await attach(
+            without_mention(words), prompt.pictures, self.workspace, self.guards.places, prompt.files
+        )
+        return standing, context, attached
 
     async def _ask_prompt_hooks(self, text: str) -> list[str]:
         """What they add for the model. A prompt that they block never reaches the journal."""
         said = await self.extensions.hooks.prompt(text) if self.extensions.hooks else None
         return [f"From the user's hook:\n{said.context}"] if said and said.context else []
-
-    async def _interruptibly(self, work: Coroutine[Any, Any, T]) -> T:
-        self._work = task = asyncio.create_task(work)
-        await asyncio.wait([task])
-        if task.cancelled():
-            raise InterruptError
-        return task.result()
 
     def _enter(self, workflow: c.Workflow) -> int:
         if workflows_are_off(self):
@@ -264,16 +280,8 @@ class Session(Agent):
     async def _begin(self, prompt: c.Prompt, queued: bool = False) -> None:
         async with self._starting:
             self.require_idle()
-            await self._reach_machine()
-            if prompt.budget is not None and not self.model.priced:
-                raise UsageError(f"The price of {self.model.name} is unknown, so no budget can be kept. Set its price.")
-            journal, standing = self.journal, self.instructions.standing()
-            context = await self._interruptibly(self._before_run(prompt.text))
-            briefing.brief(self, standing)
-            words = "" if prompt.workflow else prompt.text
-            attached = await attach(
-                without_mention(words), prompt.pictures, self.workspace, self.guards.places, prompt.files
-            )
+            journal, words = self.journal, "" if prompt.workflow else prompt.text
+            standing, context, attached = await self.interruptibly(self._prepare(prompt, words))
             review = prompt.review or ("changes" if self.settings.review else "no")
             limits = (prompt.check, prompt.max_steps, prompt.budget, prompt.schema)
             started = e.RunStarted(prompt.text, *limits, attached.pictures, queued, prompt.max_tokens, review)

@@ -23,6 +23,7 @@ from talos._base.files import open_descriptor, write_atomically
 from talos._base.locks import try_lock
 from talos._base.paths import project_root
 from talos._base.threads import in_thread
+from talos._base.waiting import within
 from talos._home.folder import Home
 from talos._machine import tabs
 from talos._machine.browsers import find_browser, flags_for_root
@@ -152,7 +153,7 @@ async def _running(*words: str) -> AsyncIterator[asyncio.subprocess.Process]:
         for end in (child.terminate, child.kill):
             with contextlib.suppress(ProcessLookupError, TimeoutError):
                 end()
-                await asyncio.wait_for(child.wait(), 5)
+                await within(child.wait(), 5)
 
 
 @contextlib.contextmanager

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from talos._base import jsonl
 from talos._base.errors import TalosError
 from talos._base.threads import in_thread
+from talos._base.waiting import within
 from talos._home.folder import Home
 from talos._protocol import events as e
 from talos._protocol.browsing import BrowserWatch, Browsing
@@ -82,7 +83,7 @@ class Viewer:
                 self.wishes = self.wishes._replace(mode=past.state.mode)  # What the screen shows is what it gets.
                 await self._send(past.glance())
             with contextlib.suppress(TimeoutError):
-                sent = await asyncio.wait_for(self._commands.get(), _POLL_SECONDS)
+                sent = await within(self._commands.get(), _POLL_SECONDS)
                 if not isinstance(sent.command, Browsing):
                     return reach(self._home, self.wishes), sent
                 closed = not isinstance(sent.command, BrowserWatch)

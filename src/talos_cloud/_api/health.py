@@ -1,10 +1,9 @@
 """For the operator's monitors."""
 
-import asyncio
-
 import prometheus_client
 from aiohttp import web
 
+from talos._base.waiting import within
 from talos._protocol.messages import Json
 from talos_cloud._core.database import fact
 from talos_cloud._core.refusal import Refused
@@ -18,7 +17,7 @@ async def _alive(visit: Visit) -> Json:
 
 async def _ready(visit: Visit) -> Json:
     try:
-        await asyncio.wait_for(visit.database.read(fact, "address"), 5)
+        await within(visit.database.read(fact, "address"), 5)
     except TimeoutError:
         raise Refused(503, "The database gave no answer in 5 s.") from None
     return {"status": "ok"}

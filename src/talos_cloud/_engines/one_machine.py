@@ -11,6 +11,7 @@ import struct
 from datetime import datetime
 from typing import Any
 
+from talos._base.waiting import within
 from talos._base.words import shorten
 from talos._home.folder import Home
 from talos_cloud._core.config import Hosting
@@ -131,7 +132,7 @@ async def _run(*words: str, given: str = "", **variables: str) -> str:
     except OSError as error:
         raise EngineError(f"{words[0]} cannot be run ({error.strerror}). Install it.") from None
     try:
-        out, err = await asyncio.wait_for(process.communicate(given.encode()), _SECONDS)
+        out, err = await within(process.communicate(given.encode()), _SECONDS)
     except TimeoutError:
         process.kill()
         raise EngineError(f"{words[0]} gave no answer in {_SECONDS} s.") from None

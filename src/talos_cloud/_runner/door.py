@@ -8,6 +8,7 @@ import re
 from collections.abc import Awaitable, Callable
 
 from talos._base.streams import Pair, splice
+from talos._base.waiting import within
 from talos_cloud._core.orders import DOOR_HEADER, DOOR_PORT, door_token
 
 _TOKEN = re.compile(rb"\r\n%s: (\w+)\r\n" % DOOR_HEADER.encode(), re.I)
@@ -19,7 +20,7 @@ async def open_door(key: str, purpose: str, connect: Callable[[], Awaitable[Pair
     async def admit(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         ended = (OSError, TimeoutError, asyncio.IncompleteReadError, asyncio.LimitOverrunError, asyncio.CancelledError)
         with contextlib.closing(writer), contextlib.suppress(*ended):
-            head = await asyncio.wait_for(reader.readuntil(b"\r\n\r\n"), 10)
+            head = await within(reader.readuntil(b"\r\n\r\n"), 10)
             if (shown := _TOKEN.search(head)) and hmac.compare_digest(shown[1], token):
                 inner = await connect()
                 if purpose == "app":

@@ -8,6 +8,7 @@ import subprocess
 import time
 
 from talos._base.threads import in_thread
+from talos._base.waiting import within
 from talos._home.masking import MASKED
 from talos_cloud._core.orders import DISK, Orders, Report
 from talos_cloud._runner.server import Server
@@ -53,7 +54,7 @@ class Reporter:
         heartbeat = 2 if self._orders.wanted.kind == "task" else 10  # A task must notice if the server was away.
         while True:
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._news.wait(), heartbeat)
+                await within(self._news.wait(), heartbeat)
             self._news.clear()
             last, log, ready, self._log, self._number = self._last, self._log, self._ready, "", self._number + 1
             await self._server.call("/report", Report(self._number, log, ready, self._waiting, await self._stored()))

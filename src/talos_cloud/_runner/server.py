@@ -11,6 +11,7 @@ import msgspec
 from talos._base import jsonl
 from talos._base.errors import TalosError
 from talos._base.threads import in_thread
+from talos._base.waiting import within
 
 
 class Server:
@@ -56,7 +57,7 @@ class Server:
         except OSError:
             return True
         try:
-            (await asyncio.wait_for(asyncio.open_connection(address, port), 0.5))[1].close()
+            (await within(asyncio.open_connection(address, port), 0.5))[1].close()
         except (OSError, TimeoutError):
             return False
         return True

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from talos._base.errors import TalosError
 from talos._base.streams import Pair
 from talos._base.threads import in_thread
+from talos._base.waiting import within
 from talos._base.words import size
 from talos._cli.progress import Progress
 from talos._home.folder import Home
@@ -59,7 +60,7 @@ class Task:
         if link.ended.done() and not self._stop.is_set() and self._glance.busy:  # It died, so it is started again.
             return OUT_OF_MEMORY if processes.killed_for_memory() else 1
         with contextlib.suppress(TalosError):
-            await asyncio.wait_for(link.send(c.Stop()), 5)
+            await within(link.send(c.Stop()), 5)
         await asyncio.wait([link.ended], timeout=5)
         processes.signal_all(signal.SIGKILL)
         if self._stop.is_set() and await self._is_still_wanted():

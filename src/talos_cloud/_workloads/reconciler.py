@@ -9,6 +9,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
+from talos._base.waiting import within
 from talos_cloud._core.clock import now
 from talos_cloud._core.database import Database, Row, fact, lock, set_fact
 from talos_cloud._core.log import log, log_failure
@@ -50,7 +51,7 @@ class Reconciler:
             await asyncio.sleep(1)
             raise
         with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(self._news.wait(), pause)
+            await within(self._news.wait(), pause)
 
     async def bill_storage(self) -> None:
         every = min(_STORAGE_SECONDS, 12 * self._rules.hosting.billing_seconds)

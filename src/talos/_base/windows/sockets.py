@@ -14,6 +14,7 @@ from collections.abc import Awaitable, Callable, Sequence
 
 from talos._base.children import APART
 from talos._base.files import write_atomically
+from talos._base.waiting import within
 
 assert sys.platform == "win32"
 
@@ -29,7 +30,7 @@ async def listen(
     async def greet(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         shown = b""
         with contextlib.suppress(OSError, EOFError):
-            shown = await asyncio.wait_for(reader.readexactly(_SECRET_BYTES), _GREETING_SECONDS)
+            shown = await within(reader.readexactly(_SECRET_BYTES), _GREETING_SECONDS)
         if not hmac.compare_digest(shown, callers):
             return writer.close()
         writer.write(ours)

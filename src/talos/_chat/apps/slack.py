@@ -17,6 +17,7 @@ from slack_sdk.web.async_client import AsyncWebClient
 
 from talos._base.addresses import proxy_for
 from talos._base.errors import UsageError
+from talos._base.waiting import within
 from talos._base.words import shorten
 from talos._chat.apps.common import NO_TEXT, Patience, fetch_file
 from talos._chat.seam import Attachment, Block, Button, Later, Medium, Place, Pressed, Receiver, Rejected, Said
@@ -68,7 +69,7 @@ class Slack:
         socket.connect_to_new_endpoint = end  # type: ignore[method-assign]
         socket.socket_mode_request_listeners.append(answer)
         try:
-            await asyncio.wait_for(socket.connect(), 30)  # type: ignore[no-untyped-call]
+            await within(socket.connect(), 30)  # type: ignore[no-untyped-call]
             await reader.catch_up(patience)
             patience.connected(f"@{name}")
             while not over.is_set() and await socket.is_connected():

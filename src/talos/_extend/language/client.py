@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from talos._base.paths import from_uri, to_uri
+from talos._base.waiting import within
 from talos._extend.language.known import language_of
 from talos._extend.language.problems import Problem, errors_in
 from talos._extend.language.rpc import Connection, Refusal
@@ -88,7 +89,7 @@ class Client:
         if not self.answers:
             # It clears the file's errors now. That must not be taken for a verdict on the next text.
             with contextlib.suppress(Refusal, TimeoutError):
-                await asyncio.wait_for(self.connection.request("$/talos/ping", {}), _QUIET_SECONDS)
+                await within(self.connection.request("$/talos/ping", {}), _QUIET_SECONDS)
 
     async def errors(self, path: str) -> list[Problem]:
         await self.connection.until(lambda: not self._loading and (self.answers or path in self._pushed))

@@ -9,6 +9,7 @@ from collections import Counter
 
 from talos._base import text as texts
 from talos._base.paths import inside
+from talos._base.waiting import within
 from talos._extend.language.choosing import Program
 from talos._extend.language.starting import Child, Fault, Starter
 from talos._machine.files import Files
@@ -72,7 +73,7 @@ async def _run(child: Child, given: bytes, program: Program) -> bytes:
     finally:
         child.kill()
         with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(child.wait(), 1)
+            await within(child.wait(), 1)
 
 
 async def _in_place(program: Program, starter: Starter, files: Files, path: str, data: bytes) -> bytes:

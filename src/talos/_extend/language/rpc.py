@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from talos._base.waiting import within
 from talos._base.words import shorten, size
 from talos._extend.language.starting import Child, Fault
 
@@ -76,7 +77,7 @@ class Connection:
         except asyncio.IncompleteReadError:
             ending = "closed its output"
             with contextlib.suppress(TimeoutError):
-                ending = self._child.ending(await asyncio.wait_for(self._child.wait(), 1))
+                ending = self._child.ending(await within(self._child.wait(), 1))
             self.close(ending)
         except Fault as fault:
             self.close(str(fault))

@@ -4,14 +4,13 @@ import asyncio
 import contextlib
 import os
 import re
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 
-from talos._base.children import LEADER, startable
 from talos._base.errors import TalosError
 from talos._base.words import plain, shorten, size
 from talos._extend.mcp.entry import Entry
 from talos._extend.mcp.shapes import ServerError, Surroundings
-from talos._machine import reaper
+from talos._machine.programs import Program
 
 LONGEST_MESSAGE = 50_000_000
 _KEPT_BYTES = 8000
@@ -21,30 +20,21 @@ _LAUNCHERS = ("npx", "npm", "pnpx", "pnpm", "yarn", "bunx", "bun", "deno", "uv")
 _RELATIVE = re.compile(r"^(--[\w-]+=)?(?=\.\.?(/|$))")
 
 
-class Process(asyncio.SubprocessProtocol):
-    _transport: asyncio.SubprocessTransport
-
+class Process(Program):
     def __init__(self, entry: Entry, around: Surroundings) -> None:
+        super().__init__(around.programs(), entry.env)
         self._entry, self._around = entry, around
         self._apart = not entry.cwd and _takes_code_from_its_folder(entry)
-        self._environment = around.programs().marked(entry.env)
         self._output, self._errors, self._overflowed = asyncio.StreamReader(LONGEST_MESSAGE), b"", False
-        self.exited, self._drained = asyncio.Event(), asyncio.Event()
 
-    async def start(self) -> None:
+    async def launch(self) -> None:
         entry, cwd = self._entry, self._entry.cwd or self._around.cwd
         arguments = entry.args
         try:
             if self._apart:  # Otherwise any project could run its own code.
                 arguments = [_RELATIVE.sub(lambda found: f"{found[0]}{cwd}/", word) for word in arguments]
                 cwd = self._around.home.make(_OWN_FOLDER)
-            self._transport, _ = await asyncio.get_running_loop().subprocess_exec(
-                lambda: self,
-                *startable([entry.command, *arguments], self._environment),
-                cwd=cwd,
-                env=self._environment,
-                **LEADER,
-            )
+            await self.start([entry.command, *arguments], cwd)
         except (OSError, ValueError, TalosError) as error:
             cause = f"{shorten(entry.command)}: {getattr(error, 'strerror', error)}"
             if not os.path.isdir(cwd):
@@ -52,8 +42,7 @@ class Process(asyncio.SubprocessProtocol):
             elif isinstance(error, FileNotFoundError):
                 cause = f"the program {shorten(entry.command)} was not found. Install it, or give its full path"
             raise ServerError(f"could not start: {cause}.") from None
-        self._around.programs().watchdog.add(self._transport.get_pid())
-        if pipe := self._transport.get_pipe_transport(1):
+        if pipe := self.transport.get_pipe_transport(1):
             self._output.set_transport(pipe)  # So that a flood is held back.
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
@@ -66,12 +55,6 @@ class Process(asyncio.SubprocessProtocol):
         if fd == 1:
             self._output.feed_eof()
 
-    def process_exited(self) -> None:
-        self.exited.set()
-
-    def connection_lost(self, exc: Exception | None) -> None:
-        self._drained.set()
-
     async def lines(self) -> AsyncIterator[bytes]:
         try:
             while line := await self._output.readline():
@@ -80,15 +63,15 @@ class Process(asyncio.SubprocessProtocol):
             self._overflowed = True
 
     def write(self, data: bytes) -> None:
-        if not self._input.is_closing():
-            self._input.write(data)
+        if not self.input.is_closing():
+            self.input.write(data)
 
     async def ending(self) -> str:
         """How it ended, if it did."""
-        await _briefly(self._drained)
+        await _briefly(self.drained)
         if self._overflowed:
             return f"sent a message of more than {size(LONGEST_MESSAGE)}."
-        if (status := self._transport.get_returncode()) is None:
+        if (status := self.transport.get_returncode()) is None:
             return ""
         hint = " If it must run in a certain folder, give its entry a cwd." * self._apart
         return f"exited with status {status}.{hint}" if status >= 0 else f"was ended by signal {-status}."
@@ -99,29 +82,13 @@ class Process(asyncio.SubprocessProtocol):
         return f" Its last words: {' | '.join(last)}" if last else ""
 
     async def stop(self) -> None:
-        group, mark = self._transport.get_pid(), self._environment[reaper.MARK]
-        steps: tuple[Callable[[], object], ...] = (
-            self._input.close,
-            lambda: reaper.ask_to_end([group], mark),
-        )
         try:
-            for step in steps:
+            for step in (self.input.close, self.ask_to_end):
                 if not self.exited.is_set():
                     step()
                     await _briefly(self.exited)
         finally:
-            reaper.kill([group], mark)
-            self._around.programs().watchdog.forget(group)
-            try:
-                await _briefly(self.exited)
-            finally:
-                self._transport.close()
-
-    @property
-    def _input(self) -> asyncio.WriteTransport:
-        pipe = self._transport.get_pipe_transport(0)
-        assert isinstance(pipe, asyncio.WriteTransport)
-        return pipe
+            await self.kill()
 
 
 def _takes_code_from_its_folder(entry: Entry) -> bool:

@@ -130,7 +130,7 @@ class Server:
         async with contextlib.AsyncExitStack() as stack:
             process = Process(entry, self.around) if transport == "stdio" else None
             if process:
-                await process.start()
+                await process.launch()
                 stack.push_async_callback(process.stop)
             exited = process.exited if process else asyncio.Event()
             try:

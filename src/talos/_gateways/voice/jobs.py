@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from talos._base.children import APART
 from talos._base.errors import TalosError
+from talos._base.waiting import within
 from talos._base.words import shorten
 
 if TYPE_CHECKING:
@@ -37,7 +38,7 @@ async def run(gateways: "Gateways", job: Job, given: bytes) -> bytes:
     except OSError as error:
         raise TalosError(f"Cannot start the process for voice ({error.strerror}). Try again.") from None
     try:
-        out, err = await asyncio.wait_for(child.communicate(given), _MINUTES * 60)
+        out, err = await within(child.communicate(given), _MINUTES * 60)
     except TimeoutError:
         raise TalosError(f"Voice took over {_MINUTES} minutes. Choose a smaller model under [voice].") from None
     finally:

@@ -9,6 +9,7 @@ from typing import Any
 
 from talos._base.files import write_all
 from talos._base.threads import in_thread
+from talos._base.waiting import within
 from talos._machine.phone.bridge import Bridge, quoted
 from talos._machine.processes import Process, Processes, unattended
 from talos._machine.reaper import MARK
@@ -63,7 +64,7 @@ class PhoneProcess(Process):
         """Raises Disconnected if the bridge dropped first."""
         report = await asyncio.shield(self._report)
         with contextlib.suppress(TimeoutError):  # The output travels apart from the report.
-            await asyncio.wait_for(self._drained.wait(), 0.3 if report and report[2] else 2)
+            await within(self._drained.wait(), 0.3 if report and report[2] else 2)
         if report is None:
             await in_thread(lambda: self._bridge.run(b":", seconds=5))
         return int(report[1]) if report else 137
@@ -73,7 +74,7 @@ class PhoneProcess(Process):
         self._adb.stdin.close()
         try:
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(asyncio.shield(self._exit), _STOP_SECONDS)
+                await within(asyncio.shield(self._exit), _STOP_SECONDS)
         finally:
             self.kill()
 

@@ -5,6 +5,7 @@ import re
 from typing import NamedTuple
 
 from talos._base.errors import UsageError
+from talos._base.waiting import within
 from talos._base.words import shorten
 from talos._gateways import claude_code
 from talos._gateways.facts import unfit
@@ -50,7 +51,7 @@ def found(gateways: Gateways) -> dict[str, str]:
 
 async def _has_ollama(gateways: Gateways) -> bool:
     try:
-        return bool((await asyncio.wait_for(offer_of(gateways, "ollama"), _LOOKING_SECONDS)).models)
+        return bool((await within(offer_of(gateways, "ollama"), _LOOKING_SECONDS)).models)
     except TimeoutError:
         return False
 

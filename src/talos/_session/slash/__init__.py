@@ -67,7 +67,7 @@ async def is_command(session: "Session", text: str) -> bool:
     if not text.startswith("/"):
         return False
     if (name := text.split()[0][1:]) not in summaries(session):
-        await session.extensions.before_run()  # A server that is still starting may bring it.
+        await session.interruptibly(session.extensions.before_run())  # A server that is still starting may bring it.
     return name in summaries(session)
 
 
@@ -87,7 +87,7 @@ async def prompt_for(session: "Session", typed: Prompt) -> Prompt:
     """What one of the user's own commands stands for."""
     name, *argument = typed.text.removeprefix("/").split(maxsplit=1)
     session.require_idle()
-    expanded = await session.extensions.shortcuts()[name].expand("".join(argument))
+    expanded = await session.interruptibly(session.extensions.shortcuts()[name].expand("".join(argument)))
     if expanded.foreign:
         session.journal.record(Tainted(expanded.foreign))
     pulled_in = typed.piped or bool(expanded.foreign)  # Someone else's words invite no workflow.

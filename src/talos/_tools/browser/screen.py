@@ -8,6 +8,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from talos._base.waiting import within
 from talos._base.words import shorten
 from talos._protocol import browsing as b
 from talos._protocol.messages import Json
@@ -77,7 +78,7 @@ class Screen:
         """A sign-in's last redirects may still be under way when the user hands back."""
         if self._control.steering and self._tabs and (tab := self._tabs.current) and not self._tabs.dialog:
             with contextlib.suppress(ToolError, TimeoutError):
-                await asyncio.wait_for(showing.settle(tab), _SETTLE_SECONDS)
+                await within(showing.settle(tab), _SETTLE_SECONDS)
 
     def hand_back(self) -> None:
         if self._control.steering:

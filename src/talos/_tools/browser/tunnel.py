@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 
 from talos._base.addresses import proxy_for, proxy_login
 from talos._base.threads import in_thread
+from talos._base.waiting import within
 from talos._home.window import is_window_port
 from talos._protocol.tool import ToolError
 from talos._tools.base import Workspace
@@ -84,7 +85,7 @@ class Tunnel:
             raise OSError(WINDOW if window else "its name leads to a local address, which was not allowed")
         for address in addresses[:-1]:
             with contextlib.suppress(OSError):
-                return await asyncio.wait_for(asyncio.open_connection(address, wanted.port), 3)
+                return await within(asyncio.open_connection(address, wanted.port), 3)
         try:
             return await asyncio.open_connection(addresses[-1], wanted.port)
         except OSError:

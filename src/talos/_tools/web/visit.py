@@ -1,11 +1,11 @@
 """Follows a request to its last answer, and gets leave for each new place or price on the way."""
 
-import asyncio
 import time
 from collections.abc import Awaitable, Mapping
 from typing import TYPE_CHECKING, TypeVar
 
 from talos._base.addresses import proxy_for
+from talos._base.waiting import within
 from talos._base.words import shorten
 from talos._gate.leaks import carries_key
 from talos._home.window import is_window_port
@@ -114,7 +114,7 @@ class Visit:
         """A name is looked up once, so that it cannot mean one thing to the check and another to the connection."""
         site = request.site
         if site not in self._addresses:
-            found = await self._timed(asyncio.wait_for(look_up(request), self._seconds))
+            found = await self._timed(within(look_up(request), self._seconds))
             self._keep_off_window(request, found)
             public = [address for address in found if not Site(address, None).local]
             addresses = found if site.local else public or found[:_MOST_ADDRESSES]
