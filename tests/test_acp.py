@@ -14,6 +14,7 @@ from acp import schema as s
 from support import mcp_current
 from support.chat import chunk
 from support.crew import Cast
+from support.live import until
 from support.mcp_server import PIXEL, Mock, bare, configure
 from support.mcp_web import free_port, listening
 from support.server import Raw, Refusal, sh, use
@@ -28,13 +29,6 @@ KEY = "made-up-key-0123456789abcdef"
 FIXED = BUGGY.replace("a - b", "a + b")
 MINE = "# Not saved yet.\n"
 FILES = {"fs": {"readTextFile": True, "writeTextFile": True}}
-
-
-async def until(condition):
-    async with asyncio.timeout(30):
-        while not (value := condition()):
-            await asyncio.sleep(0.01)
-    return value
 
 
 async def never(*_):

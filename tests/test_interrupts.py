@@ -2,17 +2,20 @@
 
 import asyncio
 import contextlib
+import json
+import signal
 import sys
 
 import pytest
 from support.chat import chunk
-from support.live import live
+from support.live import live, until
+from support.mcp_server import configure
 from support.server import Raw
 from support.user import eventually, kill_all
 
-from talos._base.errors import InterruptError
+from talos._base.errors import InterruptError, UsageError
 from talos._base.waiting import within
-from talos._protocol import commands
+from talos._protocol import commands, events
 
 ENDLESS = Raw([chunk(content="Hal"), 600])
 WITH_A_CHILD = "sleep 600 & touch ~/began; wait"
@@ -76,16 +79,80 @@ def test_between_a_prompt_and_its_run(as_user, command):
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])
 def test_a_signal_while_the_session_opens(user, name):
     script = f"""
-import signal, sys
+import asyncio, signal, sys
 from talos._cli.main import main
 from talos._session.session import Session
-start = Session.start
-Session.start = lambda self: (signal.raise_signal(signal.{name}), start(self))[1]
+
+async def slow_start(self, start=Session.start):
+    signal.raise_signal(signal.{name})
+    while not self.interrupts:
+        await asyncio.sleep(0.01)
+    await start(self)
+
+Session.start = slow_start
 sys.exit(main())
 """
     user.program, model = (sys.executable, "-c", script), user.model("Done.")
     ran = user.run()
     assert (ran.status, ran["status"], model.requests) == (130, "interrupted", [])
+
+
+def prompts(session):
+    return [event.prompt for event in session.journal.events if isinstance(event, events.RunStarted)]
+
+
+@pytest.mark.parametrize("slow", ["one", "two"])
+def test_words_that_wait_for_a_hook_start_no_run_afterwards(as_user, slow):
+    async def main():
+        async with live() as session:
+            sent = [
+                asyncio.create_task(status_of(session, one)) for one in (commands.Prompt("one"), commands.Steer("two"))
+            ]
+            await until((as_user.home / "began").exists)
+            session.interrupt()
+            assert await within(asyncio.gather(*sent), 30) == ["interrupted"] * 2
+            assert prompts(session) == ["one"] * (slow == "two")
+
+    command = f"""grep -q '"{slow}"' || exit 0; {WITH_A_CHILD}"""
+    as_user.model(ENDLESS, gateway=f"[[hooks]]\nevent = 'prompt'\ncommand = {json.dumps(command)}")
+    asyncio.run(main())
+
+
+def test_as_a_run_ends_its_follow_up_stays_in_the_queue(as_user):
+    async def main():
+        async with live() as session:
+            session.journal.follow(lambda event: isinstance(event, events.RunEnded) and session.interrupt())
+            await session.send(commands.Prompt("one"))
+            await session.send(commands.Queue("two"))
+            assert (await session.finished()).status == "done"
+            await until(lambda: not session.busy)
+            assert (prompts(session), list(session.journal.state.queue)) == (["one"], ["two"])
+
+    as_user.model("Done.", "Done again.")
+    asyncio.run(main())
+
+
+def test_a_prompt_right_after_a_users_command_does_not_hide_it(as_user):
+    async def main():
+        async with live() as session:
+            command = asyncio.create_task(status_of(session, commands.Shell(WITH_A_CHILD)))
+            with pytest.raises(UsageError, match="under way"):
+                await asyncio.create_task(session.send(commands.Prompt("one")))
+            session.interrupt()
+            assert await within(command, 30) == "interrupted"
+
+    as_user.model()
+    asyncio.run(main())
+
+
+@pytest.mark.parametrize("prompt", ["/mcp", "/perhaps_the_servers"])
+def test_while_a_slash_command_waits_for_a_server(user, prompt):
+    configure(user, mute={"command": "sh", "args": ["-c", WITH_A_CHILD]})
+    user.model()
+    process = user.start("-p", prompt)
+    eventually((user.home / "began").exists)
+    process.send_signal(signal.SIGINT)
+    assert user.finish(process).status == 130
 
 
 def test_as_a_time_limit_of_the_work_runs_out(as_user):

@@ -8,7 +8,7 @@ import time
 
 import pytest
 from support import mcp_current
-from support.live import answer, live, next_card
+from support.live import answer, live, next_card, until
 from support.mcp_server import Mock, bare, configure, tool
 from support.mcp_web import free_port, listening
 from support.server import use
@@ -22,12 +22,6 @@ KEY = "made-up-key-0123456789abcdef"
 
 async def call(session, name, **arguments):
     return await (await session.tools.prepare(name, arguments)).run()
-
-
-async def until(condition):
-    async with asyncio.timeout(30):
-        while not condition():
-            await asyncio.sleep(0.01)
 
 
 def in_session(user, work, **how):

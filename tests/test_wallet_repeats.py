@@ -7,9 +7,10 @@ from pathlib import Path
 
 from msgspec.structs import replace
 from support.crew import Cast
+from support.live import until
 from support.seller import BASE, PAY_TO, Node, Seller, fund, hang_up, offer
 from support.server import Server, use
-from test_acp import editing, until
+from test_acp import editing
 from test_wallet_faults import draft, pay
 from test_wallet_paying import PRICED, fetch, reasons, shop
 

@@ -24,10 +24,15 @@ async def live(session=None, mode="ask", attended=True):
         await opened.close()
 
 
-async def next_card(session):
-    async with asyncio.timeout(20):
-        while not session.journal.state.cards:
+async def until(condition):
+    async with asyncio.timeout(30):
+        while not (value := condition()):
             await asyncio.sleep(0.005)
+    return value
+
+
+async def next_card(session):
+    await until(lambda: session.journal.state.cards)
     return next(iter(session.journal.state.cards.values()))
 
 

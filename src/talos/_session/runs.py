@@ -37,7 +37,7 @@ class Run:
         events, so_far = session.journal.events, last_run(session.journal.events)
         started = so_far[0]
         assert isinstance(started, e.RunStarted)
-        self._started, self._reminded = started, False
+        self._started, self._reminded, self._interrupts = started, False, session.interrupts
         self._tracker = Tracker(self._journal, session.machine.files, session.records.objects, started.check)
         session.shift = Shift(Allowance(events, len(events) - len(so_far)), self._tracker, self._tracker.covers)
         schema = None if started.schema is None else AnswerSchema(started.schema)
@@ -121,4 +121,4 @@ class Run:
         if journal.failure and isinstance(shown := journal.events[-1], e.RunEnded) and shown.status == "done":
             shown.status, shown.error = "error", str(journal.failure)
         if ended.status == "done" and not journal.failure:
-            asyncio.get_running_loop().call_soon(self._session.take_follow_up)
+            asyncio.get_running_loop().call_soon(self._session.take_follow_up, self._interrupts)

@@ -3,16 +3,15 @@
 import asyncio
 import functools
 import gc
-from collections.abc import Awaitable, Callable, Coroutine, Mapping
+from collections.abc import Callable, Coroutine, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from talos._agent.instructions import File
 from talos._agent.loose_ends import LooseEnds
 from talos._agent.report import Report, report_of
 from talos._base.errors import InterruptError, TalosError, UsageError
 from talos._base.threads import in_thread
-from talos._base.waiting import cancel_once
 from talos._crew import briefing
 from talos._crew.after_edit import AfterEdit
 from talos._crew.agent import Agent, Commons, Place
@@ -30,6 +29,7 @@ from talos._protocol.messages import Effort
 from talos._protocol.model import Model
 from talos._protocol.state import last_run, unwrapped
 from talos._session import slash
+from talos._session.activity import Activity
 from talos._session.attachments import Attached, attach
 from talos._session.cards import Cards
 from talos._session.extensions import Extensions
@@ -40,8 +40,6 @@ from talos._tools.shell import Shell
 
 if TYPE_CHECKING:
     from talos._crew.crew import Crew
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -55,7 +53,7 @@ class Setup:
     machine: Machine
 
 
-class Session(Agent):
+class Session(Agent, Activity):
     def __init__(self, records: Records, setup: Setup) -> None:
         self.records, self.setup, journal, settings = records, setup, records.journal, setup.gateways.settings.values
         journal.mask.secrets = setup.gateways.secrets
@@ -68,13 +66,8 @@ class Session(Agent):
             setup.gateways, machine, records.blobs, self.extensions, AfterEdit(settings), lambda: self.crew
         )
         memory = None if records.private else Memory(records.home, records.root)
-        super().__init__(commons, journal, Place(records.cwd, guards, records.objects), setup.model, ask, memory)
-        self.on_rest: Callable[[], None] = lambda: None
-        self._work: asyncio.Task[Any] | None = None  # What an interrupt cancels.
-        self._whole: asyncio.Task[Any] | None = None  # That, and what must follow it.
-        self._preparing: set[asyncio.Future[Any]] = set()  # On the way to a run. An interrupt cancels these too.
-        self._starting = asyncio.Lock()
-        self._follow_up: asyncio.Task[None] | None = None
+        Agent.__init__(self, commons, journal, Place(records.cwd, guards, records.objects), setup.model, ask, memory)
+        Activity.__init__(self)
 
     @functools.cached_property
     def crew(self) -> "Crew":
@@ -117,44 +110,23 @@ class Session(Agent):
             case c.Switch():
                 await self._switch(command)
             case c.Shell():
-                await self.interruptibly(self._reach_machine())
+                async with self._turn_to_start():
+                    await self.interruptibly(self._reach_machine())
                 await self.alone(lambda: self._users_command(command.command))
             case c.Slash():
                 return await slash.perform(self, command.text)
         return Told()
 
-    @property
-    def busy(self) -> bool:
-        return any(task and not task.done() for task in (self._whole, self._follow_up)) or self._starting.locked()
-
-    def interrupt(self) -> None:
-        while self._preparing:
-            self._preparing.pop().cancel()
-        if self._work:
-            cancel_once(self._work)
-
-    async def interruptibly(self, work: Awaitable[T]) -> T:
-        """For what may lead to a run. Raises InterruptError even if the interrupt came as the work ended."""
-        self._preparing.add(task := asyncio.ensure_future(work))
-        await asyncio.gather(task, return_exceptions=True)
-        if task not in self._preparing:
-            raise InterruptError
-        self._preparing.remove(task)
-        return task.result()
-
-    def require_idle(self) -> None:
-        if self._whole and not self._whole.done():
-            raise UsageError("A run is under way. Wait for it, or interrupt it.")
-
     async def alone(self, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
         """Does something other than a run, during which no run may start."""
         self.require_idle()
+        interrupts = self.interrupts
         self._occupy(task := asyncio.create_task(work()), task)
         await asyncio.wait([task])
         if task.cancelled():
             raise InterruptError
         task.result()
-        self.take_follow_up()
+        self.take_follow_up(interrupts)
 
     async def finished(self) -> Report:
         """Waits for the newest run to end."""
@@ -172,21 +144,19 @@ class Session(Agent):
         self.guards.confining.close()
         self.records.close()
 
-    def take_follow_up(self) -> None:
+    def take_follow_up(self, interrupts: int) -> None:
+        """It stays in the queue if there have been more interrupts than these."""
+
         async def begin(text: str) -> None:
             try:
-                await self._begin(c.Prompt(text), queued=True)
+                if self.interrupts == interrupts:
+                    await self._begin(c.Prompt(text), queued=True)
             except TalosError as error:
                 self.journal.record_fact(e.Notice(f"The follow-up could not start. {error}"))
 
-        if self.journal.state.queue and not self.busy:
+        if self.journal.state.queue and not self._occupied:
             self._follow_up = asyncio.create_task(begin(self.journal.state.queue[0]))
             self._follow_up.add_done_callback(lambda _: self.on_rest())
-
-    def _occupy(self, work: asyncio.Task[Any], whole: asyncio.Task[Any]) -> None:
-        self._work, self._whole = work, whole
-        whole.add_done_callback(lambda _: self.on_rest())
-        self.on_rest()
 
     def _extensions_changed(self) -> None:
         briefing.tell_of_outside_tools(self)
@@ -197,7 +167,7 @@ class Session(Agent):
             asyncio.get_running_loop().call_soon(self._cards.withdraw, ended.call, ended.helper)
 
     async def _add_words(self, command: c.Steer | c.Queue) -> None:
-        async with self._starting:
+        async with self._turn_to_start():
             steers = isinstance(command, c.Steer) and self._steerable()
         context = await self._ask_prompt_hooks(command.text) if steers else []
         if steers and self._steerable():
@@ -208,7 +178,7 @@ class Session(Agent):
                 self.journal.record(
                     e.Notice("During a run a picture is not attached. The model can still read its path.")
                 )
-        elif self.busy:
+        elif self._occupied:
             self.journal.record(e.Queued([*self.journal.state.queue, command.text]))
         else:
             await self._begin(c.Prompt(command.text))
@@ -266,7 +236,7 @@ class Session(Agent):
 
     async def _ask_prompt_hooks(self, text: str) -> list[str]:
         """What they add for the model. A prompt that they block never reaches the journal."""
-        said = await self.extensions.hooks.prompt(text) if self.extensions.hooks else None
+        said = await self.interruptibly(hooks.prompt(text)) if (hooks := self.extensions.hooks) else None
         return [f"From the user's hook:\n{said.context}"] if said and said.context else []
 
     def _enter(self, workflow: c.Workflow) -> int:
@@ -278,10 +248,11 @@ class Session(Agent):
         return number
 
     async def _begin(self, prompt: c.Prompt, queued: bool = False) -> None:
-        async with self._starting:
+        async with self._turn_to_start():
             self.require_idle()
             journal, words = self.journal, "" if prompt.workflow else prompt.text
             standing, context, attached = await self.interruptibly(self._prepare(prompt, words))
+            self.require_idle()  # Something other than a run may have begun meanwhile.
             review = prompt.review or ("changes" if self.settings.review else "no")
             limits = (prompt.check, prompt.max_steps, prompt.budget, prompt.schema)
             started = e.RunStarted(prompt.text, *limits, attached.pictures, queued, prompt.max_tokens, review)

@@ -19,5 +19,5 @@ async def mcp(session: "Session", argument: str) -> str:
         session.require_idle()
         await servers.restart(name.strip())
     elif not session.setup.attended:  # With -p there is no second look.
-        await servers.settle()
+        await session.interruptibly(servers.settle())
     return servers.status()

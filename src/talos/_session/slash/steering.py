@@ -64,7 +64,7 @@ async def queue(session: Session, argument: str) -> str:
         session.journal.record(e.Queued([]))
     elif argument == "run":
         session.require_idle()
-        session.take_follow_up()
+        session.take_follow_up(session.interrupts)
         return ""
     elif argument:
         await session.send(c.Queue(argument))
