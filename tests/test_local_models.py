@@ -483,6 +483,7 @@ def test_a_pulled_model_answers_through_the_real_server(user, hub, real_server, 
     assert reply.json()["choices"][0]["message"]["content"]
     client.exit()
     assert user.processes() == []
+    user.patience = 300
     ran = user.run("--max-steps", "1", prompt="Say hello.")  # With no settings, this is the default.
     assert (ran["status"] != "error", ran["usage"]["output"] > 0, ran["spending"].endswith("free, local")) == (
         True,

@@ -38,6 +38,7 @@ def serving(user, words, ready_url, **variables):
         with contextlib.suppress(urllib3.exceptions.HTTPError):
             return urllib3.request("GET", ready_url, retries=False).status == 200
 
+    user.patience = 300  # A real model shares the cores with other tests.
     log = user.folder / "server.log"
     environment = {"HOME": str(user.folder), "PATH": os.defpath, **variables}
     with log.open("w") as output:
@@ -53,7 +54,7 @@ def serving(user, words, ready_url, **variables):
 @pytest.fixture
 def llama_server(user, gguf):
     url = f"http://127.0.0.1:{(port := free_port())}"
-    words = [program("llama-server"), "-m", gguf, "--port", str(port), "--jinja", "-c", "8192", "-np", "1", "-t", "2"]
+    words = [program("llama-server"), "-m", gguf, "--port", str(port), "--jinja", "-c", "8192", "-np", "1", "-t", "1"]
     with serving(user, [*words, "--temp", "0"], f"{url}/health"):
         yield url
 

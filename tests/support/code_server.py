@@ -66,14 +66,24 @@ class Editor:
         words = [program, "--user-data-dir", self._data, "--disable-telemetry", "--disable-update-check"]
         subprocess.run([*words, "--install-extension", self._vsix], env=env, check=True, capture_output=True)
         words += ["--bind-addr", "127.0.0.1:0", "--disable-proxy", *["--disable-workspace-trust"] * trusted]
-        with (log := self.user.folder / "code-server.log").open("w") as out:
-            self.process = subprocess.Popen(words, cwd=self.user.home, env=env, stdout=out, stderr=out)
-        address = eventually(lambda: re.search(r"listening on (http://127\.0\.0\.1:\d+)", log.read_text()), 60)[1]
+        address = self._serve(words, env)
         self.page.request.post(f"{address}/login", form={"password": password}, max_redirects=0)
         self.page.goto(f"{address}/?folder={self.user.project}")
         self.page.get_by_role("treeitem", name="test_calc.py").wait_for()
         if trusted:
             self.icon.wait_for()
+
+    def _serve(self, words, env):
+        """Its first process gives up after 10 s without a greeting from its second, which a busy machine can cause."""
+        log, outcome = self.user.folder / "code-server.log", r"listening on (http://127\.0\.0\.1:\d+)|error timed out"
+        for _ in range(3):
+            with log.open("w") as out:
+                self.process = subprocess.Popen(words, cwd=self.user.home, env=env, stdout=out, stderr=out)
+            if address := eventually(lambda: re.search(outcome, log.read_text()), 60)[1]:
+                return address
+            self.process.kill()
+            self.process.wait()
+        pytest.fail(f"code-server did not start: {log.read_text()}")
 
     def settings(self, **more):
         (self._data / "User").mkdir(parents=True, exist_ok=True)

@@ -86,6 +86,7 @@ class Ran:
 
 class User:
     program = (TALOS,)
+    patience = 90  # Seconds after which a call of `talos` counts as hung.
 
     def __init__(self, folder):
         self.folder = folder.resolve()
@@ -161,7 +162,7 @@ class User:
         return process
 
     def finish(self, process, stdin=None):
-        out, err = ((data or b"").decode(errors="replace") for data in process.communicate(stdin, timeout=90))
+        out, err = ((data or b"").decode(errors="replace") for data in process.communicate(stdin, self.patience))
         assert "Traceback" not in err, err
         assert "a bug of its own" not in err, "\n".join(path.read_text() for path in self.data.glob("logs/*"))
         return Ran(process.returncode, out, err)
