@@ -55,14 +55,9 @@ async def _drive(home: Home, settings: Settings, wishes: Wishes, prompt: c.Promp
         except OSError:
             session.interrupt()  # Whoever started the run has left.
 
-    def stop() -> None:
-        stopped.set()
-        session.interrupt()
-
-    stopped = asyncio.Event()
     for number in ENDINGS:
         if signal.getsignal(number) is not signal.SIG_IGN or number == signal.SIGINT:
-            on_signals(stop, number)
+            on_signals(session.interrupt, number)
     try:
         known = journal.events[-1].seq if journal.state.configured else 0
         show: Callable[[str], None] = say
@@ -76,7 +71,7 @@ async def _drive(home: Home, settings: Settings, wishes: Wishes, prompt: c.Promp
             journal.watch(stream, known)
         await session.start()
         await serving.listen()
-        if stopped.is_set():  # There was nothing to interrupt yet.
+        if session.interrupts:  # There was nothing to interrupt yet.
             raise InterruptError
         if not _is_here(session.records.cwd):
             say(f"This session works in {session.records.cwd}.")
